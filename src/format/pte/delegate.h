@@ -1,0 +1,47 @@
+/* Between a .pte program and the importers of its delegates' payloads. */
+#ifndef PT_FORMAT_PTE_DELEGATE_H
+#define PT_FORMAT_PTE_DELEGATE_H
+
+#include "format/aten/aten.h"
+#include "format/format.h"
+
+typedef struct pt_delegate_arg {
+    pt_aten_declared declared;
+    uint8_t dim_order[PT_MAX_RANK]; /* Of a tensor in the program's memory, outermost first. */
+
+    /* The program's own. */
+    uint32_t slot;
+} pt_delegate_arg;
+
+/* The arguments are inputs and then outputs, and only the payload knows which are which. */
+typedef struct pt_delegate_call {
+    pt_graph *g;
+    const pt_model_file *file;
+    pt_bytes payload; /* Part of the file. */
+    const pt_delegate_arg *args;
+    size_t arg_count;
+    const char *place;   /* Of the call, to begin an origin with. */
+    const char *id;      /* Unique in the model, to begin the names of the payload's state with. */
+    pt_missing *missing; /* Takes each operator that the importer lacks, before it builds any. */
+    struct pt_pte_method *method;
+} pt_delegate_call;
+
+/* An index past the arguments fails the graph. A tensor that is written is converted to its
+ * declared dtype, and given its declared rank by adding or dropping leading 1s. */
+pt_aten_value pt_delegate_read(pt_delegate_call *call, size_t index);
+void pt_delegate_write(pt_delegate_call *call, size_t index, pt_aten_value value);
+
+/* The bytes under a key, in the program or a .ptd file. Fails the graph if there are none. */
+pt_bytes pt_delegate_named_data(pt_delegate_call *call, pt_bytes key);
+
+/* The value of one of the delegate's compile specs; empty if it has none of that key. */
+pt_bytes pt_delegate_spec(pt_delegate_call *call, const char *key);
+
+/* If `call->missing` is not empty once the payload's own have been added, an importer returns
+ * without building anything. */
+void pt_import_xnnpack(pt_delegate_call *call);
+void pt_import_vulkan(pt_delegate_call *call);
+void pt_import_mps(pt_delegate_call *call);
+void pt_import_coreml(pt_delegate_call *call);
+
+#endif

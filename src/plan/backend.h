@@ -1,0 +1,135 @@
+/* All that a back end implements.
+ *
+ * A method runs as stages: runs of kernels on one back end, with the host's work between them. A
+ * back end meets each stage three times.
+ *   prepare  Once, with extents that may be symbolic. It packs weights and builds pipelines.
+ *   record   Once for each set of extents, with every operand's strides and place in memory.
+ *   run      Every time. It allocates nothing.
+ * Sessions that share a back end call it from several threads at once, each about its own stages.
+ */
+#ifndef PT_PLAN_BACKEND_H
+#define PT_PLAN_BACKEND_H
+
+#include "graph/op.h"
+
+typedef struct pt_backend pt_backend;
+typedef struct pt_buffer pt_buffer;       /* A block of a back end's memory. */
+typedef struct pt_recording pt_recording; /* A plan, ready to run. */
+
+/* How a back end would compute a kernel node. Each mask has a bit for each input; for a concat, bit
+ * 0 speaks for all. */
+typedef struct pt_claim {
+    const char *kernel; /* Its name, which outlives the back end. */
+
+    /* Inputs that it reads through any strides, those that it does so for if the last axis has
+     * stride 1 or extent 1, and constants that `prepare` packs, in whatever layout. Any other input
+     * reaches it dense, through a copy if need be. Every input may have an offset. */
+    uint32_t strided, strided_rows, packed;
+
+    /* Inputs whose memory the first result may take. The plan allows it only if the input is dense,
+     * has the result's element count and width, and no other input reads that memory. Scatter needs
+     * no bit: its x is always in the result's memory already. */
+    uint32_t overwrites;
+} pt_claim;
+
+typedef struct pt_step {
+    const pt_node *node;
+    pt_claim claim;
+    void *prepared; /* The back end's own. */
+} pt_step;
+
+typedef struct pt_stage_options {
+    pteron_precision precision;
+} pt_stage_options;
+
+typedef enum pt_pool_kind {
+    PT_ABSENT,      /* An optional input that is not there, or a packed one. */
+    PT_IN_CONSTANT, /* `tensor.data` is the start of the constant that it views, on the host. */
+    PT_IN_BUFFER,   /* At `offset` in buffer number `index` of the plan. */
+    PT_IN_PORT, /* At port number `index` of the run. Only where the back end uses_host_memory. */
+} pt_pool_kind;
+
+/* The memory of a whole value. Two places conflict if they overlap. */
+typedef struct pt_place {
+    pt_pool_kind pool;
+    uint32_t index;
+    size_t offset; /* A multiple of the back end's alignment, as the room that it has is. */
+    size_t size;
+} pt_place;
+
+/* The tensor's positions count from the start of the place. Only a constant has `data`. A packed
+ * input has its dtype and shape, and no place. */
+typedef struct pt_operand {
+    pt_tensor tensor;
+    pt_place place;
+} pt_operand;
+
+/* A step at one set of extents. A result has offset 0, and not all results are empty. */
+typedef struct pt_launch {
+    const pt_step *step;
+    pt_operand *in;  /* As many as the node has inputs, */
+    pt_operand *out; /* and results. */
+    pt_place scratch;
+} pt_launch;
+
+/* Ports are the dense host tensors that enter and leave a stage: first those it reads, then those
+ * it writes. Unless the back end uses_host_memory, each has a place in a buffer, and `run` copies
+ * between the two before the first launch and after the last. */
+typedef struct pt_plan {
+    pt_launch *launches;
+    size_t launch_count;
+    pt_place *ports;
+    size_t input_count, output_count;
+    pt_buffer **buffers; /* Activations, in one or more chunks, and state. */
+    size_t buffer_count;
+    void *prepared; /* What `prepare` made for the whole stage. */
+} pt_plan;
+
+typedef struct pt_backend_ops {
+    void (*close)(pt_backend *backend);
+
+    /* False leaves the node to the CPU. Every back end takes any copy. */
+    bool (*claim)(pt_backend *backend, const pt_node *node, const pt_stage_options *options,
+                  pt_claim *claim);
+
+    /* The steps' nodes outlive what this makes. `release` is called even after it fails, with
+     * whatever it has stored in the steps and in *prepared. */
+    pteron_status (*prepare)(pt_backend *backend, pt_step *steps, size_t count,
+                             const pt_stage_options *options, void **prepared, pteron_error *err);
+    void (*release)(pt_backend *backend, pt_step *steps, size_t count, void *prepared);
+
+    /* The bytes of scratch that a launch needs. Its operands have layouts, and no places yet. */
+    size_t (*scratch)(pt_backend *backend, const pt_launch *launch);
+
+    /* The plan and its buffers outlive the recording. */
+    pteron_status (*record)(pt_backend *backend, const pt_plan *plan, pt_recording **out,
+                            pteron_error *err);
+    void (*discard)(pt_backend *backend, pt_recording *recording);
+
+    /* Returns once the results are in the ports. An error begins with the origin of its node. */
+    pteron_status (*run)(pt_backend *backend, pt_recording *recording, void *const *ports,
+                         pteron_error *err);
+
+    /* A new buffer's contents are undefined. Reads and writes start at its first byte, and are done
+     * when they return. */
+    pteron_status (*buffer_create)(pt_backend *backend, size_t size, pt_buffer **out,
+                                   pteron_error *err);
+    void (*buffer_free)(pt_backend *backend, pt_buffer *buffer);
+    pteron_status (*buffer_write)(pt_backend *backend, pt_buffer *buffer, const void *data,
+                                  size_t size, pteron_error *err);
+    pteron_status (*buffer_read)(pt_backend *backend, pt_buffer *buffer, void *data, size_t size,
+                                 pteron_error *err);
+} pt_backend_ops;
+
+/* A back end's own struct begins with this. */
+struct pt_backend {
+    const pt_backend_ops *ops;
+    const char *kind; /* "cpu" or "vulkan". */
+    pteron_device_info info;
+    pteron_allocator allocator;
+    bool uses_host_memory;  /* Its buffers are host addresses, and it works on ports in place. */
+    size_t alignment;       /* Of places. */
+    size_t max_buffer_size; /* Activations are split into chunks of at most this. */
+};
+
+#endif
