@@ -1,0 +1,1 @@
+"""Writers of the model files that the tests use."""
