@@ -1,0 +1,66 @@
+"""Python callables as custom operators."""
+
+import ctypes
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from ._error import Error, Status
+from ._native import KIND_TENSOR, CCustomFunction, CCustomOp, CError, CTensor, encode, error_of
+from ._tensor import copy_array, numpy_dtype, to_array, type_text
+
+CustomOperator = Callable[..., Any]
+
+# An exception cannot cross C. It waits here, on the thread that is inside the run.
+_pending = threading.local()
+
+
+def _store(result: object, tensor: CTensor, place: str) -> None:
+    array = to_array(result, KIND_TENSOR, place)
+    dtype, room = numpy_dtype(tensor.dtype), tuple(tensor.shape[: tensor.rank])
+    fits = array.ndim == len(room) and all(map(int.__le__, array.shape, room))
+    if array.dtype != dtype or not fits:
+        found = type_text(array.dtype, array.shape)
+        raise Error(f"{place}: got {found}, want {type_text(dtype, room)}", Status.CUSTOM_ERROR)
+    tensor.shape[: array.ndim] = array.shape
+    if array.size:
+        ctypes.memmove(tensor.data, array.ctypes.data, array.nbytes)
+
+
+def _compute(function: CustomOperator, inputs: list[CTensor], outputs: list[CTensor]) -> None:
+    results = function(*map(copy_array, inputs))
+    if not isinstance(results, tuple | list):
+        results = [] if results is None else [results]
+    if len(results) != len(outputs):
+        raise Error(f"got {len(results)} results, want {len(outputs)}", Status.CUSTOM_ERROR)
+    for index, (result, tensor) in enumerate(zip(results, outputs, strict=True)):
+        _store(result, tensor, f"result {index}")
+
+
+def custom_op(name: str, function: CustomOperator) -> CCustomOp:
+    """The struct keeps `function` alive, so it must outlive the model's sessions."""
+    if not callable(function):
+        raise Error(f"custom operator {name!r}: got {type(function).__name__}, want a callable")
+
+    def entry(_: object, inputs: Any, takes: int, outputs: Any, gives: int, err: Any) -> int:
+        try:
+            _compute(function, inputs[:takes], outputs[:gives])
+        except BaseException as cause:
+            _pending.cause = cause
+            prefix = "" if isinstance(cause, Error) else f"{type(cause).__name__}: "
+            line = " ".join(f"{prefix}{cause}".split()).encode(errors="replace")
+            err.contents.message = line[: CError.message.size - 1]
+            return Status.CUSTOM_ERROR
+        return 0
+
+    return CCustomOp(encode(name), CCustomFunction(entry))
+
+
+def failure_of_run(err: CError) -> BaseException:
+    """What a failed run raises. KeyboardInterrupt and SystemExit pass through as they are."""
+    cause: BaseException | None = vars(_pending).pop("cause", None)
+    if cause is not None and not isinstance(cause, Exception):
+        return cause
+    error = error_of(err)
+    error.__cause__ = cause
+    return error

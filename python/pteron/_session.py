@@ -1,0 +1,199 @@
+"""A model on a device."""
+
+import ctypes
+import functools
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._custom import failure_of_run
+from ._device import DeviceInfo, device_info
+from ._error import Error, Status
+from ._info import TensorInfo, tensor_info
+from ._method import Caller, Method
+from ._native import (
+    KIND_TENSOR,
+    CError,
+    CSessionOptions,
+    CTensorInfo,
+    Handle,
+    call,
+    decode,
+    encode,
+    items,
+    library,
+)
+from ._tensor import Array, Value, numpy_dtype, to_array, type_text
+
+_PRECISIONS = ("f32", "f16")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """One kernel launch of a plan."""
+
+    op: str
+    """The primitive, such as "conv"."""
+    device: str
+    """Either "cpu" or "vulkan"."""
+    kernel: str
+    """The routine that computes it."""
+    source: str
+    """Where it comes from in the file."""
+
+
+class _Turn:
+    """Lets one call at a time into a session.
+
+    The library has a guard of its own, but that ends before a run's outputs have been copied.
+    """
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Handle:
+        if self._handle.is_inherited():
+            raise Error("the session was made before a fork: make a new one in this process")
+        if not self._lock.acquire(blocking=False):
+            raise Error("the session is inside another call: give each thread its own", Status.BUSY)
+        return self._handle
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+
+def _names(infos: list[CTensorInfo], what: str) -> list[str]:
+    names = [decode(info.name) for info in infos]
+    if len(set(names)) < len(names):
+        raise Error(f"the {what} {names} do not all have names of their own: use run")
+    return names
+
+
+class Session:
+    """A model on a device, with its own activations and state. Model.session makes one.
+
+    Any thread may use it, but one at a time. A `method` of None is "forward" if the model has such
+    a method, and otherwise its first.
+    """
+
+    __module__ = "pteron"
+
+    def __init__(self, model: Handle, device: Handle, precision: str, keep: object) -> None:
+        if precision not in _PRECISIONS:
+            raise Error(f"precision: got {precision!r}, want 'f32' or 'f16'")
+        size = ctypes.sizeof(CSessionOptions)
+        options = CSessionOptions(size, device._as_parameter_, _PRECISIONS.index(precision))
+        handle = Handle(library.pteron_session_create, library.pteron_session_free, model, options)
+        self._turn = _Turn(handle)
+        self._model, self._device, self._keep = model, device, keep
+        self._callers: dict[str | None, Caller] = {}
+        self._err = CError()
+
+    @property
+    def device(self) -> DeviceInfo:
+        """The device that the session's name for one led to."""
+        return device_info(library.pteron_device_describe(self._device).contents)
+
+    def prepare(self, method: str | None = None) -> None:
+        """Optimizes a method and packs its weights, or refuses it. Else its first run does."""
+        with self._turn as handle:
+            call(library.pteron_session_prepare, handle, encode(method))
+
+    def run(self, *inputs: Value, method: str | None = None) -> list[Any]:
+        """Runs a method on its inputs, in the file's order, and returns copies of its outputs.
+
+        An input is an array of the declared dtype, or a Python value: an int is an int64 and a
+        float a float64. Nothing is converted, and the inputs are never written to.
+        """
+        with self._turn as handle:
+            caller = self._callers.get(method)
+            if caller is None:
+                caller = self._callers[method] = Caller(Method(self._model, method))
+            arrays, outputs, err = caller.set_inputs(inputs), caller.outputs, self._err
+            if library.pteron_session_run(
+                handle, caller.name, caller.inputs, len(arrays), outputs, len(outputs), err
+            ):
+                raise failure_of_run(err)
+            return caller.copy_outputs()
+
+    def run_named(
+        self, inputs: Mapping[str, Value], *, method: str | None = None
+    ) -> dict[str, Any]:
+        """Like run, with the inputs and the outputs under their names."""
+        declared = Method(self._model, method)
+        takes, gives = _names(declared.inputs, "inputs"), _names(declared.outputs, "outputs")
+        if set(inputs) != set(takes):
+            raise Error(f"got the inputs {list(inputs)}, want {takes}", Status.BAD_INPUT)
+        outputs = self.run(*(inputs[name] for name in takes), method=method)
+        return dict(zip(gives, outputs, strict=True))
+
+    def steps(self, method: str | None = None) -> list[Step]:
+        """The plan of the method's last run; empty if it has not been prepared."""
+        name = Method(self._model, method).name
+        with self._turn as handle:
+            return [
+                Step(
+                    op=decode(step.op),
+                    device=decode(step.device),
+                    kernel=decode(step.kernel),
+                    source=decode(step.source),
+                )
+                for step in items(functools.partial(library.pteron_session_step, handle, name))
+            ]
+
+    def state(self) -> list[TensorInfo]:
+        """Describes the tensors that the model keeps between runs."""
+        with self._turn as handle:
+            return [tensor_info(info) for info in _state(handle)]
+
+    def read_state(self, name: str) -> Array:
+        """A copy of one tensor of state."""
+        with self._turn as handle:
+            dtype, shape = _state_type(handle, name)
+            array = np.empty(shape, dtype)
+            _copy_state(library.pteron_session_read_state, handle, name, array)
+            return array
+
+    def write_state(self, name: str, value: Value) -> None:
+        """Replaces one tensor of state with a value of the same dtype and shape."""
+        place = f"state '{name}'"
+        array = to_array(value, KIND_TENSOR, place)
+        with self._turn as handle:
+            wanted = _state_type(handle, name)
+            if (array.dtype, array.shape) != wanted:
+                found = type_text(array.dtype, array.shape)
+                raise Error(f"{place}: got {found}, want {type_text(*wanted)}", Status.BAD_INPUT)
+            _copy_state(library.pteron_session_write_state, handle, name, array)
+
+    def reset(self, name: str | None = None) -> None:
+        """Gives one tensor of state its initial value again, or all of them."""
+        with self._turn as handle:
+            call(library.pteron_session_reset, handle, encode(name))
+
+    def __repr__(self) -> str:
+        return f"<pteron.Session on {self.device.name}>"
+
+
+def _state(session: Handle) -> list[CTensorInfo]:
+    def at(index: int) -> object:
+        found = ctypes.POINTER(CTensorInfo)()
+        call(library.pteron_session_state, session, index, found)
+        return found
+
+    return list(items(at))
+
+
+def _state_type(session: Handle, name: str) -> tuple[np.dtype[Any], tuple[int, ...]]:
+    infos = {decode(info.name): info for info in _state(session)}
+    if name not in infos:
+        raise Error(f"the model has no state named {name!r}; it has {list(infos)}")
+    info = infos[name]
+    return numpy_dtype(info.dtype), tuple(info.shape[: info.rank])
+
+
+def _copy_state(function: Any, session: Handle, name: str, array: Array) -> None:
+    call(function, session, encode(name), array.ctypes.data, array.nbytes)
