@@ -29,6 +29,10 @@ typedef struct pt_aten_value {
     const char *string; /* In the graph's arena. */
     struct pt_aten_value *items;
     size_t count;
+
+    /* If not NULL, it is positive and a run-time double is `integer` over this. That keeps an
+     * extent such as ceil(n / 2) a host scalar. */
+    pt_int denominator;
 } pt_aten_value;
 
 /* What the file declares of a result. It has no dtype if it is not a tensor. */
@@ -49,19 +53,28 @@ typedef struct pt_aten_call {
     const pt_aten_declared *declared;
     pt_aten_value *results;
     size_t result_count;
+    int variant; /* pt_aten_lower sets it, from the row. */
 } pt_aten_call;
 
 /* One row serves all the overloads of a name. */
 typedef struct pt_aten_op {
     const char *name; /* Such as "aten::add". */
-    void (*lower)(pt_aten_call *call, int variant);
+
+    /* Returns the first result, or NULL if it has stored that itself. */
+    pt_value *(*lower)(pt_aten_call *call);
     int variant;      /* Lets one function serve several rows. */
     uint32_t mutates; /* The arguments that it writes to, a bit for each. */
+
+    /* The arguments that the result is linear in, a bit for each. If there are any, a complex call
+     * is lowered once for the real parts and once for the imaginary ones. */
+    uint32_t linear;
 } pt_aten_op;
 
-const pt_aten_op *pt_aten_find(const char *name); /* NULL if there is none. */
+/* NULL if there is none. A view, such as aten::permute, is served by the row of its _copy twin. */
+const pt_aten_op *pt_aten_find(const char *name);
 
-/* Builds the call, and gives each tensor result its declared dtype. Failures go to the graph. */
+/* Builds the call, and gives each tensor result its declared dtype and, by adding or dropping
+ * leading axes of extent 1, its declared rank. Failures go to the graph. */
 void pt_aten_lower(const pt_aten_op *op, pt_aten_call *call);
 
 /* The dtype of one of PyTorch's ScalarType numbers; none if Pteron has no such type. */

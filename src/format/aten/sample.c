@@ -1,0 +1,301 @@
+/* Resampling images: resizing them, and reading them at the points of a grid. */
+#include "format/aten/window.h"
+
+#include <math.h>
+
+/* ---- Resizing ---- */
+
+/* What a resize of two spatial axes is asked for. */
+typedef struct target {
+    pt_value *x; /* Channels-last. */
+    bool aligns_corners;
+    pt_int extents[2];
+    double factors[2]; /* 0 if only the extent is given. */
+} target;
+
+/* floor(extent * factor) in doubles, as PyTorch has it. A short binary fraction is exact. */
+static pt_int scaled_extent(pt_graph *g, pt_int extent, double factor)
+{
+    enum { UNIT = 1 << 10 };
+    double units = factor * UNIT;
+    if (units == floor(units) && fabs(units) < INT32_MAX)
+        return pt_int_floor_div(g, pt_int_affine(g, extent, (int64_t)units, 0), pt_int_of(g, UNIT));
+    pt_value *product =
+        pt_binary_real(g, PT_FN_MUL, pt_aten_number(g, extent, PTERON_FLOAT64), factor);
+    return pt_item(g, pt_cast(g, product, PTERON_INT64), 0);
+}
+
+/* The factors are one list in the "vec" overloads, and an argument each in the others. */
+static target read_target(const pt_aten_call *call, bool may_align)
+{
+    pt_graph *g = call->g;
+    target t = {.x = pt_arg_image(call, 0, 2),
+                .aligns_corners = may_align && pt_arg_flag(call, 2, false)};
+    size_t first = may_align ? 3 : 2;
+    pt_aten_call sizes = pt_arg_list(call, 1);
+    pt_aten_call factors = pt_arg_list(call, first);
+    for (size_t axis = 0; axis < 2; axis++) {
+        t.factors[axis] = pt_overload_has(call, "vec") ? pt_arg_real(&factors, axis, 0)
+                                                       : pt_arg_real(call, first + axis, 0);
+        t.extents[axis] = sizes.arg_count
+                              ? pt_arg_int(&sizes, axis, 0)
+                              : scaled_extent(g, t.x->shape.dim[1 + axis], t.factors[axis]);
+    }
+    return t;
+}
+
+static bool keeps_extent(const target *t, int axis)
+{
+    return t->extents[axis] == t->x->shape.dim[1 + axis];
+}
+
+/* Pictures of bytes are blended as floats, and rounded. */
+static pt_value *blendable(pt_graph *g, pt_value *x)
+{
+    return pt_cast(g, x, pt_aten_floating(x->dtype));
+}
+
+static pt_value *blended(pt_graph *g, const target *t, pt_value *y)
+{
+    if (!pt_is_float(t->x->dtype))
+        y = pt_unary(g, PT_FN_ROUND_AWAY, pt_clamp(g, y, 0, UINT8_MAX));
+    return pt_aten_channels_first(g, y);
+}
+
+static pt_value *resize(pt_graph *g, const target *t, pt_value *x, pt_resize_attrs attrs)
+{
+    for (int axis = 0; axis < 2; axis++)
+        if (t->factors[axis] > 0 && !t->aligns_corners && !keeps_extent(t, axis))
+            attrs.ratio[axis] = (float)(1 / t->factors[axis]);
+    return pt_resize(g, x, &attrs, t->extents);
+}
+
+/* The variant says whether it samples the centres of pixels. */
+static pt_value *nearest(pt_aten_call *call)
+{
+    target t = read_target(call, false);
+    pt_resize_attrs attrs = {PT_NEAREST_FLOOR, PT_SAMPLING_ORIGIN};
+    if (call->variant)
+        attrs = (pt_resize_attrs){PT_NEAREST_ROUND, PT_SAMPLING_CENTERS};
+    return pt_aten_channels_first(call->g, resize(call->g, &t, t.x, attrs));
+}
+
+static pt_value *bilinear(pt_aten_call *call)
+{
+    pt_graph *g = call->g;
+    target t = read_target(call, true);
+    pt_resize_attrs attrs = {PT_LINEAR,
+                             t.aligns_corners ? PT_SAMPLING_CORNERS : PT_SAMPLING_CENTERS};
+    return blended(g, &t, resize(g, &t, blendable(g, t.x), attrs));
+}
+
+/* How many input pixels an output pixel spans. */
+static pt_value *ratio_of(pt_graph *g, const target *t, int axis, pteron_dtype dtype)
+{
+    pt_int from = t->x->shape.dim[1 + axis];
+    pt_int to = t->extents[axis];
+    if (t->aligns_corners) {
+        to = pt_int_affine(g, to, 1, -1);
+        from = pt_int_mul(g, pt_int_affine(g, from, 1, -1), pt_int_less(g, pt_int_of(g, 0), to));
+        to = pt_int_max(g, to, pt_int_of(g, 1));
+    } else if (t->factors[axis] > 0) {
+        return pt_real(g, dtype, 1 / t->factors[axis]);
+    }
+    return pt_div(g, pt_aten_number(g, from, dtype), pt_aten_number(g, to, dtype));
+}
+
+static pt_value *centres(pt_graph *g, pt_int count, pteron_dtype dtype)
+{
+    return pt_binary_real(g, PT_FN_ADD, pt_cast(g, pt_iota(g, count), dtype), 0.5);
+}
+
+static pt_value *multiply_add(pt_graph *g, pt_value *x, double times, double plus)
+{
+    return pt_binary_real(g, PT_FN_ADD, pt_binary_real(g, PT_FN_MUL, x, times), plus);
+}
+
+static pt_value *tent(pt_graph *g, pt_value *offset)
+{
+    return pt_clamp(g, multiply_add(g, pt_unary(g, PT_FN_ABS, offset), -1, 1), 0, INFINITY);
+}
+
+/* Keys' cubic kernel with parameter a, as (d - 1) times a quadratic on either side of d = 1. */
+static pt_value *cubic(pt_graph *g, pt_value *offset, double a)
+{
+    pt_value *d = pt_clamp(g, pt_unary(g, PT_FN_ABS, offset), 0, 2);
+    pt_value *near = pt_binary_real(g, PT_FN_SUB, pt_mul(g, multiply_add(g, d, a + 2, -1), d), 1);
+    pt_value *to_end = pt_binary_real(g, PT_FN_SUB, d, 2);
+    pt_value *far = pt_binary_real(g, PT_FN_MUL, pt_mul(g, to_end, to_end), a);
+    return pt_mul(g, pt_binary_real(g, PT_FN_SUB, d, 1),
+                  pt_where(g, pt_binary_real(g, PT_FN_LE, d, 1), near, far));
+}
+
+#define CUBIC_PLAIN (-0.75)
+#define CUBIC_ANTIALIASED (-0.5)
+
+/* Each axis is a product with a matrix of filter weights, whose filter widens as the image shrinks.
+ * The variant says whether the filter is cubic. */
+static pt_value *antialiased(pt_aten_call *call)
+{
+    pt_graph *g = call->g;
+    target t = read_target(call, true);
+    pt_value *y = blendable(g, t.x);
+    for (int axis = 1; axis >= 0; axis--) {
+        if (keeps_extent(&t, axis))
+            continue;
+        pt_value *ratio = ratio_of(g, &t, axis, y->dtype);
+        pt_value *to =
+            pt_aten_along(g, pt_mul(g, centres(g, t.extents[axis], y->dtype), ratio), 0, 2);
+        pt_value *offset = pt_sub(g, centres(g, pt_dim(g, y, 1 + axis), y->dtype), to);
+        offset = pt_div(g, offset, pt_binary_real(g, PT_FN_MAX, ratio, 1));
+        pt_value *weights = call->variant ? cubic(g, offset, CUBIC_ANTIALIASED) : tent(g, offset);
+        pt_value *total = pt_reduce(g, weights, PT_COMBINE_SUM, 1U << 1, true);
+        weights = pt_where(g, pt_cast(g, total, PTERON_BOOL), pt_div(g, weights, total), weights);
+        y = pt_move_axis(g, pt_linear(g, pt_move_axis(g, y, 1 + axis, -1), weights, NULL), -1,
+                         1 + axis);
+    }
+    return blended(g, &t, y);
+}
+
+static pt_value *between(pt_graph *g, pt_value *x, int64_t low, pt_int high)
+{
+    return pt_ternary(g, PT_FN_CLAMP, x, pt_integer(g, x->dtype, low),
+                      pt_aten_number(g, high, x->dtype));
+}
+
+static pt_value *bicubic_axis(pt_graph *g, const target *t, pt_value *x, int axis)
+{
+    pt_value *ratio = ratio_of(g, t, axis, x->dtype);
+    double half = t->aligns_corners ? 0 : 0.5;
+    pt_value *place =
+        pt_binary_real(g, PT_FN_ADD, pt_cast(g, pt_iota(g, t->extents[axis]), x->dtype), half);
+    place = pt_binary_real(g, PT_FN_SUB, pt_mul(g, place, ratio), half);
+    pt_int last = pt_int_affine(g, pt_dim(g, x, 1 + axis), 1, -1);
+    pt_value *sum = NULL;
+    for (int tap = -1; tap <= 2; tap++) {
+        pt_value *pixel = pt_binary_real(g, PT_FN_ADD, pt_unary(g, PT_FN_FLOOR, place), tap);
+        pt_value *index = pt_cast(g, between(g, pixel, 0, last), PTERON_INT32);
+        pt_value *weight =
+            pt_aten_along(g, cubic(g, pt_sub(g, pixel, place), CUBIC_PLAIN), 1 + axis, 4);
+        pt_value *term = pt_mul(g, pt_gather(g, x, 1 + axis, &index, 1, false), weight);
+        sum = sum ? pt_add(g, sum, term) : term;
+    }
+    return sum;
+}
+
+static pt_value *bicubic(pt_aten_call *call)
+{
+    pt_graph *g = call->g;
+    target t = read_target(call, true);
+    return blended(g, &t, bicubic_axis(g, &t, bicubic_axis(g, &t, blendable(g, t.x), 1), 0));
+}
+
+/* ---- Grids ---- */
+
+enum { GRID_BILINEAR, GRID_NEAREST, GRID_BICUBIC };
+enum { OUTSIDE_ZEROS, OUTSIDE_BORDER, OUTSIDE_REFLECTION };
+
+typedef struct grid {
+    int64_t mode, outside;
+    bool aligns_corners;
+} grid;
+
+/* The pixels that each point reads along one axis, and their weights. */
+typedef struct taps {
+    int count;
+    pt_value *index[4], *weight[4];
+} taps;
+
+static pt_value *bring_inside(pt_graph *g, const grid *how, pt_value *place, pt_int extent)
+{
+    pt_int last = pt_int_affine(g, extent, 1, -1);
+    if (how->outside == OUTSIDE_REFLECTION) {
+        double edge = how->aligns_corners ? 0 : -0.5;
+        pt_int length = pt_int_max(g, how->aligns_corners ? last : extent, pt_int_of(g, 1));
+        pt_value *span = pt_aten_number(g, length, place->dtype);
+        place = pt_binary(g, PT_FN_MOD, pt_binary_real(g, PT_FN_SUB, place, edge),
+                          pt_add(g, span, span));
+        place = pt_sub(g, span, pt_unary(g, PT_FN_ABS, pt_sub(g, place, span)));
+        place = pt_binary_real(g, PT_FN_ADD, place, edge);
+    }
+    return how->outside == OUTSIDE_ZEROS ? place : between(g, place, 0, last);
+}
+
+/* Indices are into the image with a frame of zeros, where whatever lies outside ends up. */
+static taps taps_at(pt_graph *g, const grid *how, pt_value *coordinate, pt_int extent)
+{
+    static const int counts[] = {[GRID_BILINEAR] = 2, [GRID_NEAREST] = 1, [GRID_BICUBIC] = 4};
+    pt_value *span = pt_aten_number(g, pt_int_affine(g, extent, 1, -(int64_t)how->aligns_corners),
+                                    coordinate->dtype);
+    pt_value *place = pt_mul(g, multiply_add(g, coordinate, 0.5, 0.5), span);
+    if (!how->aligns_corners)
+        place = pt_binary_real(g, PT_FN_SUB, place, 0.5);
+    bool is_cubic = how->mode == GRID_BICUBIC;
+    if (!is_cubic)
+        place = bring_inside(g, how, place, extent);
+    pt_value *base = pt_unary(g, how->mode == GRID_NEAREST ? PT_FN_ROUND : PT_FN_FLOOR, place);
+    taps t = {.count = counts[how->mode]};
+    for (int i = 0; i < t.count; i++) {
+        pt_value *pixel = pt_binary_real(g, PT_FN_ADD, base, i - is_cubic);
+        pt_value *offset = pt_unsqueeze(g, pt_sub(g, pixel, place), -1);
+        t.weight[i] = is_cubic ? cubic(g, offset, CUBIC_PLAIN) : tent(g, offset);
+        pixel = between(g, is_cubic ? bring_inside(g, how, pixel, extent) : pixel, -1, extent);
+        t.index[i] = pt_cast(g, pt_binary_real(g, PT_FN_ADD, pixel, 1), PTERON_INT32);
+    }
+    return t;
+}
+
+/* The variant is the number of spatial axes. A point's coordinates begin with the last axis. */
+static pt_value *grid_sample(pt_aten_call *call)
+{
+    pt_graph *g = call->g;
+    int spatial = call->variant;
+    pt_value *x = pt_arg_image(call, 0, spatial);
+    pt_value *points = pt_cast(g, pt_arg_ranked(call, 1, spatial + 2, spatial + 2), x->dtype);
+    grid how = {pt_arg_static(call, 2, 0), pt_arg_static(call, 3, 0), pt_arg_flag(call, 4, false)};
+    if ((uint64_t)how.mode > GRID_BICUBIC || (uint64_t)how.outside > OUTSIDE_REFLECTION)
+        return pt_invalid(g, "the modes are %" PRId64 " and %" PRId64 ", wanted 0 to 2", how.mode,
+                          how.outside);
+    pt_require_equal(g, pt_dim(g, points, -1), pt_int_of(g, spatial), "the number of coordinates");
+    pt_int batch = pt_require_equal(g, pt_dim(g, points, 0), pt_dim(g, x, 0), "the grid's batch");
+
+    pt_int frame[PT_MAX_RANK];
+    for (int axis = 0; axis < PT_MAX_RANK; axis++)
+        frame[axis] = pt_int_of(g, axis >= 1 && axis <= spatial);
+    pt_value *framed = pt_pad(g, x, frame, frame, PT_PAD_CONSTANT, NULL);
+    taps along[3];
+    int64_t counts[3];
+    for (int axis = 0; axis < spatial; axis++) {
+        pt_value *coordinate = pt_select(g, points, -1, pt_int_of(g, spatial - 1 - axis));
+        along[axis] = taps_at(g, &how, coordinate, pt_dim(g, x, 1 + axis));
+        counts[axis] = along[axis].count;
+    }
+
+    pt_value *indices[4] = {
+        pt_aten_along(g, pt_cast(g, pt_iota(g, batch), PTERON_INT32), 0, spatial + 1)};
+    pt_value *sum = NULL;
+    int64_t tap[3] = {0};
+    do {
+        pt_value *weight = along[0].weight[tap[0]];
+        for (int axis = 0; axis < spatial; axis++) {
+            indices[1 + axis] = along[axis].index[tap[axis]];
+            weight = axis ? pt_mul(g, weight, along[axis].weight[tap[axis]]) : weight;
+        }
+        pt_value *term = pt_gather(g, framed, 0, indices, (size_t)spatial + 1, false);
+        term = how.mode == GRID_NEAREST ? term : pt_mul(g, term, weight);
+        sum = sum ? pt_add(g, sum, term) : term;
+    } while (pt_index_next(tap, counts, spatial));
+    return pt_aten_channels_first(g, sum);
+}
+
+const pt_aten_op pt_aten_sample_ops[] = {
+    {"aten::_upsample_bicubic2d_aa", antialiased, true},
+    {"aten::_upsample_bilinear2d_aa", antialiased, false},
+    {"aten::_upsample_nearest_exact2d", nearest, true},
+    {"aten::grid_sampler_2d", grid_sample, 2},
+    {"aten::grid_sampler_3d", grid_sample, 3},
+    {"aten::upsample_bicubic2d", bicubic},
+    {"aten::upsample_bilinear2d", bilinear},
+    {"aten::upsample_nearest2d", nearest, false},
+    {NULL},
+};
