@@ -23,7 +23,10 @@ typedef struct pt_delegate_call {
     const char *place;   /* Of the call, to begin an origin with. */
     const char *id;      /* Unique in the model, to begin the names of the payload's state with. */
     pt_missing *missing; /* Takes each operator that the importer lacks, before it builds any. */
+
+    /* The program's own. */
     struct pt_pte_method *method;
+    uint32_t index;
 } pt_delegate_call;
 
 /* An index past the arguments fails the graph. A tensor that is written is converted to its
@@ -36,6 +39,11 @@ pt_bytes pt_delegate_named_data(pt_delegate_call *call, pt_bytes key);
 
 /* The value of one of the delegate's compile specs; empty if it has none of that key. */
 pt_bytes pt_delegate_spec(pt_delegate_call *call, const char *key);
+
+/* Between a tensor's logical axes and their order in memory. Axes past `rank` stay where they are.
+ */
+pt_value *pt_to_dim_order(pt_graph *g, pt_value *x, const uint8_t *dim_order, int rank);
+pt_value *pt_from_dim_order(pt_graph *g, pt_value *x, const uint8_t *dim_order, int rank);
 
 /* If `call->missing` is not empty once the payload's own have been added, an importer returns
  * without building anything. */

@@ -1,0 +1,71 @@
+/* A .pte file once it is open: its segments, its named data and what its tensors declare. */
+#ifndef PT_FORMAT_PTE_PROGRAM_H
+#define PT_FORMAT_PTE_PROGRAM_H
+
+#include "format/aten/aten.h"
+#include "format/format.h"
+#include "format/pte/schema.h"
+#include "format/wire/flatbuffer.h"
+
+/* The arena in which the exporter puts state that methods share. */
+#define PT_PTE_SHARED_ARENA 2
+
+typedef struct pt_pte_segments {
+    pt_bytes *at;
+    size_t count;
+} pt_pte_segments;
+
+typedef struct pt_pte_program {
+    pt_bytes flatbuffer;
+    pt_pte_segments segments;
+    pt_table named_data;    /* Of pt_bytes, from the program and from its .ptd files. */
+    pt_table private_names; /* Those that different methods give to different tensors. */
+    bool has_shared_arena;
+} pt_pte_program;
+
+typedef struct pt_pte_tensor {
+    pt_aten_declared declared;
+    uint8_t dim_order[PT_MAX_RANK];
+    bool is_unbounded;
+    bool is_planned;  /* Has `arena` and `offset`. */
+    bool is_external; /* Its bytes are under `name` in a .ptd file. */
+    uint32_t arena;
+    uint32_t data_index; /* Of a constant, or of a planned tensor's initial bytes; 0 for neither. */
+    uint64_t mutable_segment;
+    uint64_t offset, size; /* In bytes, at the declared extents. */
+    pt_bytes name;
+} pt_pte_tensor;
+
+/* ---- tensor.c ---- */
+
+/* Checks the three fields that every schema describes a tensor with, and works out its size. */
+pteron_status pt_pte_describe(int64_t scalar_type, pt_fb_vector sizes, pt_fb_vector dim_order,
+                              pt_pte_tensor *out, pteron_error *err);
+pteron_status pt_pte_parse_tensor(pt_fb_table table, pt_pte_tensor *out, pteron_error *err);
+
+bool pt_pte_is_row_major(const pt_pte_tensor *tensor);
+
+/* ---- data.c ---- */
+
+/* `base` is where the segments begin in `file`. */
+pteron_status pt_pte_read_segments(pt_arena *arena, pt_bytes file, uint64_t base, pt_fb_vector list,
+                                   pt_pte_segments *out, pteron_error *err);
+
+/* Gathers the program's own named data, which `list` is, and that of the model's .ptd files. */
+pteron_status pt_pte_read_named_data(pt_model_file *file, pt_pte_program *program,
+                                     pt_fb_vector list, pteron_error *err);
+
+/* ---- bundle.c ---- */
+
+/* Lists a .bpte file's test cases, and finds the .pte file inside it. */
+pteron_status pt_pte_open_bundle(pt_model_file *file, pt_bytes *program, pteron_error *err);
+
+/* ---- signature.c ---- */
+
+pteron_status pt_pte_add_method(pt_model_file *file, pt_fb_table plan, pteron_error *err);
+
+/* ---- method.c ---- */
+
+void pt_pte_import(const pt_model_file *file, size_t method, pt_graph *g);
+
+#endif

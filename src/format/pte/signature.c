@@ -1,0 +1,128 @@
+/* Describes the inputs and outputs of a method. */
+#include "format/pte/program.h"
+
+static pteron_status describe_tensor(pt_fb_table table, pteron_tensor_info *info, pteron_error *err)
+{
+    pt_pte_tensor tensor;
+    PT_TRY(pt_pte_parse_tensor(table, &tensor, err));
+    info->dtype = tensor.declared.dtype;
+    info->rank = tensor.declared.rank;
+    for (int axis = 0; axis < info->rank; axis++) {
+        info->shape[axis] = tensor.declared.shape[axis];
+        info->bound[axis] = tensor.is_unbounded ? INT64_MAX : info->shape[axis];
+        if (!tensor.declared.is_static && info->bound[axis] > 1)
+            info->dynamic_axes |= 1U << axis;
+    }
+    return PTERON_OK;
+}
+
+static pteron_status describe(pt_fb_vector values, uint64_t index, pteron_tensor_info *info,
+                              pteron_error *err)
+{
+    static const struct {
+        pteron_kind kind;
+        pteron_dtype dtype;
+        int32_t rank;
+    } others[] = {
+        [VALUE_NULL] = {PTERON_KIND_NONE, PTERON_UINT8, 1},
+        [VALUE_INT] = {PTERON_KIND_SCALAR, PTERON_INT64, 0},
+        [VALUE_BOOL] = {PTERON_KIND_SCALAR, PTERON_BOOL, 0},
+        [VALUE_DOUBLE] = {PTERON_KIND_SCALAR, PTERON_FLOAT64, 0},
+        [VALUE_STRING] = {PTERON_KIND_STRING, PTERON_UINT8, 1},
+    };
+    if (index >= values.count)
+        return pt_fail(err, PTERON_BAD_MODEL, "value %" PRIu64 " is out of range: there are %zu",
+                       index, values.count);
+    pt_fb_table value = pt_fb_child_at(values, (size_t)index);
+    pt_fb_table table = pt_fb_child(value, UNION_TABLE);
+    uint8_t tag = pt_fb_u8(value, UNION_TAG);
+    if (tag == VALUE_TENSOR)
+        return describe_tensor(table, info, err);
+    if (!tag || tag >= PT_COUNT(others))
+        return pt_fail(err, PTERON_UNSUPPORTED,
+                       "the value is of kind %d, wanted a tensor, a number, a string or None", tag);
+
+    info->kind = others[tag].kind;
+    info->dtype = others[tag].dtype;
+    info->rank = others[tag].rank;
+    if (tag == VALUE_STRING)
+        info->shape[0] = info->bound[0] = (int64_t)pt_fb_string(table, VALUE_CONTENTS).size;
+    return PTERON_OK;
+}
+
+/* Steps past the next leaf of a pytree such as T2#1#1($,D1#1('mask':$)). *key is the dictionary key
+ * that the leaf is directly under, or empty. False if there is no leaf left. */
+static bool next_leaf(pt_bytes tree, size_t *at, pt_bytes *key)
+{
+    *key = (pt_bytes){0};
+    while (*at < tree.size) {
+        uint8_t c = tree.data[(*at)++];
+        if (c == '$')
+            return true;
+        const uint8_t *start = tree.data + *at;
+        const uint8_t *quote = c == '\'' ? memchr(start, '\'', tree.size - *at) : NULL;
+        if (quote) {
+            *at += (size_t)(quote - start) + 1;
+            if (pt_bytes_match(tree, *at, ":$"))
+                *key = (pt_bytes){start, (size_t)(quote - start)};
+        }
+    }
+    return false;
+}
+
+/* The only names in the file are those of keyword arguments and of the entries of dictionaries.
+ * The tree describes the last of `infos`, since mutated inputs come first among the outputs. */
+static bool name_from_tree(pt_arena *arena, pt_bytes tree, pteron_tensor_info *infos, size_t count)
+{
+    size_t leaves = 0, at = 0;
+    pt_bytes key;
+    while (next_leaf(tree, &at, &key))
+        leaves++;
+    if (leaves > count)
+        return true;
+
+    pt_table taken = {0};
+    at = 0;
+    for (pteron_tensor_info *info = infos + count - leaves; next_leaf(tree, &at, &key); info++) {
+        if (!key.size || pt_names_get(&taken, key))
+            continue;
+        info->name = pt_arena_string(arena, key);
+        if (!info->name || !pt_names_put(&taken, arena, key, info))
+            return false;
+    }
+    return true;
+}
+
+static pteron_status describe_all(pt_fb_table plan, pt_fb_vector indices, const char *method,
+                                  pteron_tensor_info *infos, pteron_error *err)
+{
+    pt_fb_vector values = pt_fb_tables(plan, PLAN_VALUES);
+    for (size_t i = 0; i < indices.count; i++) {
+        pteron_status status = describe(values, pt_fb_uint_at(indices, i), &infos[i], err);
+        if (status != PTERON_OK) {
+            pt_error_prefix(err, "%s of method '%s'", infos[i].name, method);
+            return status;
+        }
+    }
+    return PTERON_OK;
+}
+
+pteron_status pt_pte_add_method(pt_model_file *file, pt_fb_table plan, pteron_error *err)
+{
+    pt_fb_vector in = pt_fb_list(plan, PLAN_INPUTS, 4), out = pt_fb_list(plan, PLAN_OUTPUTS, 4);
+    pteron_tensor_info *inputs =
+        pt_model_add_method(file, pt_fb_string(plan, PLAN_NAME), in.count, out.count);
+    if (!inputs)
+        return pt_fail_memory(err, (in.count + out.count) * sizeof *inputs);
+
+    pteron_tensor_info *outputs = inputs + in.count;
+    const char *method = file->methods.at[file->methods.count - 1].name;
+    PT_TRY(describe_all(plan, in, method, inputs, err));
+    PT_TRY(describe_all(plan, out, method, outputs, err));
+
+    pt_fb_table trees = pt_fb_child(plan, PLAN_TREES);
+    if (!name_from_tree(&file->arena, pt_fb_string(trees, TREES_INPUTS), inputs, in.count) ||
+        !name_from_tree(&file->arena, pt_fb_string(trees, TREES_OUTPUTS), outputs, out.count))
+        return pt_fail(err, PTERON_NO_MEMORY, "out of memory for the names of method '%s'", method);
+    return PTERON_OK;
+}

@@ -1,0 +1,68 @@
+/* Imports an XNNPACK payload: finds its flatbuffer, and walks its nodes. */
+#include "format/xnnpack/payload.h"
+
+enum {
+    MAGIC_AT = 4,
+    FLATBUFFER_OFFSET_AT = 10,
+    FLATBUFFER_SIZE_AT = 14,
+    DATA_OFFSET_AT = 18,
+    DATA_SIZE_AT = 22,
+};
+enum { GRAPH_NODES = 1, GRAPH_VALUES };
+enum { NODE_TAG, NODE_TABLE, NODE_CLAMP = 3 };
+
+/* Early payloads are a bare flatbuffer. */
+static bool read_header(pt_xnn_payload *p, pt_bytes blob)
+{
+    p->fb.bytes = blob;
+    if (pt_bytes_match(blob, MAGIC_AT, "XH00") &&
+        !(pt_bytes_part(blob, pt_bytes_uint(blob, FLATBUFFER_OFFSET_AT, 4),
+                        pt_bytes_uint(blob, FLATBUFFER_SIZE_AT, 4), &p->fb.bytes) &&
+          pt_bytes_part(blob, pt_bytes_uint(blob, DATA_OFFSET_AT, 4),
+                        pt_bytes_uint(blob, DATA_SIZE_AT, 8), &p->data)))
+        pt_invalid(p->g, "the payload is cut short: its header describes more than its %zu bytes",
+                   blob.size);
+    else if (!pt_bytes_match(p->fb.bytes, MAGIC_AT, "XN00") &&
+             !pt_bytes_match(p->fb.bytes, MAGIC_AT, "XN01"))
+        pt_unsupported(p->g, "the payload is not an XNNPACK graph of version XN00 or XN01");
+    return pt_graph_ok(p->g);
+}
+
+static void find_missing(pt_fb_vector nodes, pt_missing *missing)
+{
+    for (size_t i = 0; i < nodes.count; i++) {
+        uint8_t tag = pt_fb_u8(pt_fb_child_at(nodes, i), NODE_TAG);
+        if (!pt_xnn_find_kind(tag))
+            pt_missing_add(missing, "XNNPACK node type %d", tag);
+    }
+}
+
+static void import_graph(pt_xnn_payload *p, pt_fb_vector nodes)
+{
+    pt_xnn_load_values(p, pt_fb_tables(p->root, GRAPH_VALUES));
+    for (size_t i = 0; i < nodes.count && pt_graph_ok(p->g); i++) {
+        pt_fb_table node = pt_fb_child_at(nodes, i);
+        const pt_xnn_kind *kind = pt_xnn_find_kind(pt_fb_u8(node, NODE_TAG));
+        pt_graph_at(p->g, "%s, node %zu (%s)", p->call->place, i, kind->name);
+        pt_xnn_lower(p, kind, pt_fb_child(node, NODE_TABLE), pt_fb_child(node, NODE_CLAMP));
+    }
+    pt_graph_at(p->g, "%s", p->call->place);
+    pt_xnn_write_outputs(p);
+}
+
+void pt_import_xnnpack(pt_delegate_call *call)
+{
+    pt_xnn_payload p = {.g = call->g, .call = call};
+    if (!read_header(&p, call->payload))
+        return;
+    p.root = pt_fb_root(&p.fb);
+    pt_fb_vector nodes = pt_fb_tables(p.root, GRAPH_NODES);
+    find_missing(nodes, call->missing);
+    if (!call->missing->count)
+        import_graph(&p, nodes);
+
+    /* Damage reads as zeros, so it is the cause of whatever else was found wrong. */
+    if (p.fb.damaged)
+        pt_error_set(&p.g->error, PTERON_BAD_MODEL, "%s: the payload is damaged or cut short",
+                     call->place);
+}
