@@ -1,0 +1,21 @@
+/* Names are borrowed from the file, and so have no terminator. */
+#ifndef PT_FORMAT_COREML_NAMES_H
+#define PT_FORMAT_COREML_NAMES_H
+
+#include "base/bytes.h"
+
+/* The arguments of a "%.*s", cut short enough for a sentence. */
+#define PT_NAME(name)                                                                              \
+    (int)((name).size < 160 ? (name).size : 160), (name).data ? (const char *)(name).data : ""
+
+static inline pt_bytes pt_name_of(const char *text)
+{
+    return (pt_bytes){(const uint8_t *)text, strlen(text)};
+}
+
+static inline bool pt_name_same(pt_bytes a, pt_bytes b)
+{
+    return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
+}
+
+#endif
