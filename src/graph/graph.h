@@ -23,14 +23,52 @@ typedef struct pt_shape {
     pt_int dim[PT_MAX_RANK];
 } pt_shape;
 
+/* Where a view's elements lie in its root, the dense value that it is ultimately a view of. */
+typedef struct pt_layout {
+    struct pt_value *root;
+    pt_int stride[PT_MAX_RANK]; /* 0 on an axis of extent 1. */
+    pt_int offset;
+    bool is_dense; /* Row-major with no gaps. */
+    bool is_whole; /* Dense, and all of the root. */
+} pt_layout;
+
 typedef struct pt_value {
     pt_node *node;
     pteron_dtype dtype;
-    uint32_t id;    /* Below the graph's value_count. */
-    uint32_t uses;  /* By live nodes and blocks, as of the last pt_graph_sweep. */
+    uint32_t id; /* Below the graph's value_count. */
+
+    /* For a root, the nodes and blocks that read it or any view of it, as of the last sweep. */
+    uint32_t uses;
+
     bool is_fixed;  /* Has a static shape, and is computed from constants alone. */
     pt_shape shape; /* Entries past the rank are 1. */
+
+    /* NULL for a root. A reshape that strides cannot express is a root too, and costs a copy. */
+    const pt_layout *layout;
 } pt_value;
+
+static inline pt_value *pt_root(const pt_value *v)
+{
+    return v->layout ? v->layout->root : (pt_value *)v;
+}
+
+static inline bool pt_is_dense(const pt_value *v)
+{
+    return !v->layout || v->layout->is_dense;
+}
+
+static inline bool pt_is_whole(const pt_value *v)
+{
+    return !v->layout || v->layout->is_whole;
+}
+
+/* The type of a value that arrives from elsewhere: a parameter, or the result of a branch, a loop
+ * or a call. The extent of each open axis is a symbol, which its arrival binds. */
+typedef struct pt_type {
+    pteron_dtype dtype;
+    uint32_t open_axes;
+    pt_shape shape;
+} pt_type;
 
 /* A tensor that outlives a run. Methods of a session that name the same state share it. */
 typedef struct pt_state {
@@ -38,6 +76,10 @@ typedef struct pt_state {
     pteron_dtype dtype;
     pt_tensor initial; /* Has the shape. With no data, the state starts as zeros. */
     uint32_t index;    /* In the graph's list. */
+
+    /* The builder's: what a read would give, as long as no block has begun or ended since. */
+    pt_value *current;
+    uint32_t current_in;
 } pt_state;
 
 typedef struct pt_callee {
@@ -62,15 +104,16 @@ struct pt_node {
     pt_shape shape; /* The extents asked for, where the inputs do not imply them. */
     pt_attrs attrs;
     const pt_map *map;
-    pteron_dtype dtype; /* Of a parameter or a constant. */
+    const pt_type *types; /* Of each result, where the inputs do not imply them. */
     union {
         const void *data;        /* Constant. */
         const char *subject;     /* Guard: what the scalar is, for the error. */
         const pt_state *state;   /* State read and write. */
         const pt_callee *callee; /* Call. */
     };
-    bool in_file;        /* A constant's data is the model's, and so outlives the graph. */
-    pt_block *blocks[2]; /* If and while. */
+    bool in_file;         /* A constant's data is the model's, and so outlives the graph. */
+    struct pt_blob *blob; /* Or it is the graph's, to be freed once no constant has it. */
+    pt_block *blocks[2];  /* If and while. */
 
     const char *origin; /* Its place in the file, for errors and profiles. */
     pt_block *block;
@@ -95,7 +138,9 @@ struct pt_block {
 typedef struct pt_input_extent {
     pt_int symbol;
     int64_t declared;
+    size_t index; /* In the graph's list. */
     pt_int learned;
+    bool is_bound; /* An input has it. Any later one must match that. */
 } pt_input_extent;
 
 struct pt_graph {
@@ -114,7 +159,9 @@ struct pt_graph {
     pt_table nodes, scalars, state_names;
     pt_value *stand_in;
     pt_int one;
-    size_t extents_used;
+    uint32_t block_changes;
+    struct pt_blob *blobs;
+    const pt_graph *earlier; /* The last round of the import. */
     bool may_learn, has_learned;
 };
 
@@ -163,6 +210,11 @@ void pt_graph_print(const pt_graph *g, void (*write)(void *context, const char *
                     void *context);
 
 pt_text pt_value_text(const pt_value *v); /* Such as "float32[1, s0, 384]". */
+
+pt_layout pt_layout_of(pt_graph *g, const pt_value *v); /* Of a root too. */
+
+/* The extents, strides and offset of `v` in its root, with no data. */
+pt_tensor pt_value_tensor(const pt_value *v, pt_env *env);
 
 /* The elements of a constant, or of static views of one, where they lie. False for anything else.
  */

@@ -59,4 +59,10 @@ extern const pt_op_info pt_op_conv, pt_op_matmul, pt_op_pool, pt_op_resize;
  * epilogue's dtype. */
 void pt_epilogue_infer(pt_graph *g, pt_node *node);
 
+/* Words the failure of a guard, given the text of its three scalars. */
+void pt_guard_explain(const pt_node *guard, const char *found, const char *low, const char *high,
+                      pteron_status status, pteron_error *err);
+
+bool pt_state_has_type(const pt_state *state, pteron_dtype dtype, int rank, const int64_t *shape);
+
 #endif

@@ -21,7 +21,7 @@ typedef enum pt_op {
     PT_OP_PARAMETER, /* An input of the method, or a value that a loop carries. */
     PT_OP_CONSTANT,  /* Dense, aligned to its element, at node->data. */
 
-    /* ---- Views. The last pass leaves only STRIDED, and back ends see that as strides. ---- */
+    /* ---- Views. Back ends see them only as the strides of an operand. ---- */
     PT_OP_RESHAPE,   /* To node->shape. */
     PT_OP_TRANSPOSE, /* Axis i of the result is axis order[i] of the input. */
     PT_OP_SLICE,     /* node->shape[axis] elements from scalars[0], `step` apart, on one axis. */

@@ -67,6 +67,16 @@ pt_int pt_int_select(pt_graph *g, pt_int truth, pt_int yes, pt_int no);
 /* A new symbol, which whatever defines it binds at run time. */
 pt_int pt_int_symbol(pt_graph *g, int64_t low, int64_t high, bool from_data);
 
+/* Solves a = b for a symbol where both are products: either `symbol` = `value`, or with `symbol`
+ * NULL nothing simple follows. Factors that they share are taken not to be 0. */
+typedef struct pt_solution {
+    pt_int symbol, value;
+} pt_solution;
+pt_solution pt_int_solve(pt_graph *g, pt_int a, pt_int b);
+
+/* Whether a <= b whatever the symbols are. False may only mean that it cannot be told. */
+bool pt_int_surely_le(pt_int a, pt_int b);
+
 /* Such as "2*s3 + 1". */
 pt_text pt_int_text(pt_int a);
 

@@ -53,12 +53,12 @@ static inline bool pt_index_next(int64_t *index, const int64_t *shape, int rank)
     return false;
 }
 
-/* Storing wraps an integer and rounds a float. Packed types can only be loaded. */
+/* Storing wraps an integer and rounds a float. */
 pt_number pt_tensor_load(const pt_tensor *t, int64_t position);
 double pt_tensor_load_real(const pt_tensor *t, int64_t position); /* Whatever its dtype. */
 void pt_tensor_store(const pt_tensor *t, int64_t position, pt_number value);
 
-/* Copies the elements into dense memory of the same dtype, which is not a packed one. */
+/* Copies the elements into dense memory of the same dtype. */
 void pt_tensor_copy(const pt_tensor *from, void *to);
 
 #endif
