@@ -1,0 +1,399 @@
+/* The back end itself: it picks a kernel for each node, and runs the jobs that kernels record. */
+#include "cpu/cpu.h"
+
+#include "cpu/kernel.h"
+#include "plan/host.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MAX_THREADS = 1024 };
+
+typedef struct pt_cpu {
+    pt_backend base;
+    const pt_isa *isa;
+    pt_team *team;
+    pt_weight_cache weights;
+    char description[64];
+} pt_cpu;
+
+/* In order of preference. */
+static const pt_kernel *const kernels[PT_OP_COUNT][3] = {
+    [PT_OP_COPY] = {&pt_kernel_copy},
+    [PT_OP_MAP] = {&pt_kernel_map},
+    [PT_OP_IOTA] = {&pt_kernel_iota},
+    [PT_OP_CONCAT] = {&pt_kernel_concat},
+    [PT_OP_PAD] = {&pt_kernel_pad},
+    [PT_OP_GATHER] = {&pt_kernel_gather},
+    [PT_OP_SCATTER] = {&pt_kernel_scatter},
+    [PT_OP_REDUCE] = {&pt_kernel_reduce},
+    [PT_OP_ARG_REDUCE] = {&pt_kernel_arg_reduce},
+    [PT_OP_SCAN] = {&pt_kernel_scan},
+    [PT_OP_SOFTMAX] = {&pt_kernel_softmax},
+    [PT_OP_NORM] = {&pt_kernel_norm},
+    [PT_OP_CONV] = {&pt_kernel_depthwise, &pt_kernel_gemm},
+    [PT_OP_MATMUL] = {&pt_kernel_gemm},
+    [PT_OP_POOL] = {&pt_kernel_pool},
+    [PT_OP_RESIZE] = {&pt_kernel_resize},
+    [PT_OP_ATTENTION] = {&pt_kernel_attention},
+};
+
+/* NULL stands for the primitive's reference. */
+static const pt_kernel *choose_kernel(const pt_node *node, pt_claim *claim)
+{
+    for (size_t i = 0; i < PT_COUNT(kernels[0]) && kernels[node->op][i]; i++) {
+        *claim = (pt_claim){0};
+        if (kernels[node->op][i]->claim(node, claim))
+            return kernels[node->op][i];
+    }
+    *claim = (pt_claim){.kernel = "reference", .strided = PT_ALL_INPUTS};
+    return NULL;
+}
+
+static bool cpu_claim(pt_backend *backend, const pt_node *node, const pt_stage_options *options,
+                      pt_claim *claim)
+{
+    (void)backend, (void)options;
+    choose_kernel(node, claim);
+    return true;
+}
+
+/* ---- Preparing ---- */
+
+typedef struct pt_cpu_stage {
+    pt_arena arena;
+    PT_LIST(pt_weights *) weights;
+} pt_cpu_stage;
+
+typedef struct prepared_step {
+    const pt_kernel *kernel;
+    void *prepared;
+} prepared_step;
+
+int64_t pt_tile_count(int64_t threads, double nanoseconds)
+{
+    /* A shorter tile costs more to hand over than it saves. More tiles absorb a slow core. */
+    enum { SHORTEST_TILE_NS = 1500, TILES_PER_THREAD = 8 };
+    double affordable = nanoseconds / SHORTEST_TILE_NS;
+    if (threads == 1 || affordable < 2)
+        return 1;
+    if (affordable >= (double)(threads * TILES_PER_THREAD))
+        return threads * TILES_PER_THREAD;
+    int64_t tiles = (int64_t)affordable;
+    return tiles < threads ? tiles : tiles / threads * threads;
+}
+
+static void drop_weights(pt_cpu *cpu, pt_weights *weights)
+{
+    if (pt_weights_drop(&cpu->weights, weights))
+        pt_release(&cpu->base.allocator, weights);
+}
+
+pteron_status pt_prepare_weights(pt_preparer *p, pt_weight_key key, const pt_packer *packer)
+{
+    _Static_assert(sizeof(pt_weights) <= PT_ALIGNMENT, "the data follows the header");
+    pt_cpu *cpu = p->cpu;
+    pt_weights *found = pt_weights_find(&cpu->weights, key);
+    pt_weights *weights =
+        found ? found : pt_allocate(&cpu->base.allocator, PT_ALIGNMENT + packer->bytes);
+    if (!weights)
+        return pt_fail_memory(p->err, packer->bytes);
+    *packer->data = (char *)weights + PT_ALIGNMENT;
+    if (!found) {
+        int64_t tiles = pt_tile_count(cpu->base.info.threads, (double)packer->bytes / 4);
+        pt_team_run(p->team, &(pt_job){packer->run, packer->state, packer->items,
+                                       pt_min(tiles, packer->items), *packer->data, 0});
+        pt_weights_add(&cpu->weights, key, weights);
+    }
+    if (PT_PUSH(p->arena, &p->stage->weights, weights))
+        return PTERON_OK;
+    drop_weights(cpu, weights);
+    return pt_fail_memory(p->err, sizeof weights);
+}
+
+static pteron_status prepare_step(pt_preparer *p, pt_step *step)
+{
+    pt_claim claim;
+    const pt_kernel *kernel = choose_kernel(step->node, &claim);
+    size_t size = kernel ? kernel->prepared_size : 0;
+    prepared_step *prepared = PT_NEW(p->arena, prepared_step, 1);
+    void *own = pt_arena_allocate(p->arena, 1, size);
+    if (!prepared || !own)
+        return pt_fail_memory(p->err, size);
+    *prepared = (prepared_step){kernel, own};
+    step->prepared = prepared;
+    p->node = step->node;
+    return kernel && kernel->prepare ? kernel->prepare(p, own) : PTERON_OK;
+}
+
+static pteron_status cpu_prepare(pt_backend *backend, pt_step *steps, size_t count,
+                                 const pt_stage_options *options, void **prepared,
+                                 pteron_error *err)
+{
+    (void)options;
+    pt_cpu *cpu = (pt_cpu *)backend;
+    pt_cpu_stage *stage = *prepared = pt_allocate_zeroed(&backend->allocator, 1, sizeof *stage);
+    if (!stage)
+        return pt_fail_memory(err, sizeof *stage);
+    stage->arena.allocator = backend->allocator;
+    pt_preparer p = {cpu->isa, NULL, &stage->arena, err, cpu, stage, pt_team_enter(cpu->team)};
+    pteron_status status = PTERON_OK;
+    for (size_t i = 0; i < count && status == PTERON_OK; i++)
+        status = prepare_step(&p, &steps[i]);
+    pt_team_leave(p.team);
+    return status;
+}
+
+static void cpu_release(pt_backend *backend, pt_step *steps, size_t count, void *prepared)
+{
+    (void)steps, (void)count;
+    pt_cpu_stage *stage = prepared;
+    if (!stage)
+        return;
+    for (size_t i = 0; i < stage->weights.count; i++)
+        drop_weights((pt_cpu *)backend, stage->weights.at[i]);
+    pt_arena_free(&stage->arena);
+    pt_release(&backend->allocator, stage);
+}
+
+/* ---- Recording ---- */
+
+/* A job for the team, or else the node's reference, which runs unless `accepts` is satisfied. */
+typedef struct entry {
+    pt_job job;
+    bool (*accepts)(const void *state);
+    const pt_node *node;
+    const pt_tensor *in, *out;
+} entry;
+
+/* A tensor whose address each run supplies. */
+typedef struct port_use {
+    pt_tensor *tensor;
+    uint32_t port;
+} port_use;
+
+struct pt_recording {
+    pt_arena arena;
+    PT_LIST(entry) entries;
+    PT_LIST(port_use) port_uses;
+    char *workspaces;
+    size_t workspace_size;
+    bool is_parallel, has_failed;
+};
+
+void *pt_record_allocate(pt_recorder *r, size_t count, size_t size)
+{
+    void *memory = pt_arena_allocate(&r->recording->arena, count, size);
+    r->recording->has_failed |= !memory;
+    return memory;
+}
+
+void *pt_record_scratch(pt_recorder *r, size_t bytes)
+{
+    size_t offset = pt_reserve(&r->scratch_size, (int64_t)bytes);
+    return r->scratch ? r->scratch + offset : NULL;
+}
+
+static void add_entry(pt_recorder *r, pt_job job, bool (*accepts)(const void *state))
+{
+    pt_recording *recording = r->recording;
+    recording->has_failed |= !PT_PUSH(&recording->arena, &recording->entries,
+                                      (entry){job, accepts, r->node, r->in, r->out});
+}
+
+void pt_record_job(pt_recorder *r, pt_work run, const void *state, int64_t items,
+                   double nanoseconds, size_t workspace)
+{
+    pt_recording *recording = r->recording;
+    int64_t tiles = pt_min(pt_tile_count(r->threads, nanoseconds), items);
+    if (items == 0)
+        return;
+    add_entry(r, (pt_job){run, state, items, tiles}, NULL);
+    recording->is_parallel |= tiles > 1;
+    if (workspace > recording->workspace_size)
+        recording->workspace_size = pt_round_up(workspace, PT_ALIGNMENT);
+}
+
+void pt_record_check(pt_recorder *r, bool (*accepts)(const void *state), const void *state)
+{
+    add_entry(r, (pt_job){.state = state}, accepts);
+}
+
+static const pt_tensor *record_operands(pt_recorder *r, const pt_plan *plan,
+                                        const pt_operand *operands, size_t count)
+{
+    pt_recording *recording = r->recording;
+    pt_tensor *tensors = pt_record_allocate(r, count, sizeof *tensors);
+    for (size_t i = 0; tensors && i < count; i++) {
+        const pt_place *place = &operands[i].place;
+        tensors[i] = operands[i].tensor;
+        if (plan && place->pool == PT_IN_BUFFER)
+            tensors[i].data = pt_host_address(plan, NULL, place);
+        else if (plan && place->pool == PT_IN_PORT)
+            recording->has_failed |= !PT_PUSH(&recording->arena, &recording->port_uses,
+                                              (port_use){&tensors[i], place->index});
+    }
+    return tensors;
+}
+
+/* Returns the scratch that the launch needs. Without a plan, that is all it is good for. */
+static size_t record_launch(const pt_cpu *cpu, pt_recording *recording, const pt_plan *plan,
+                            const pt_launch *launch)
+{
+    const pt_node *node = launch->step->node;
+    const prepared_step *step = launch->step->prepared;
+    pt_recorder r = {cpu->isa, cpu->base.info.threads, node, step->prepared};
+    r.recording = recording;
+    r.scratch = plan ? pt_host_address(plan, NULL, &launch->scratch) : NULL;
+    r.in = record_operands(&r, plan, launch->in, node->input_count);
+    r.out = record_operands(&r, plan, launch->out, node->output_count);
+    void *state = pt_record_allocate(&r, 1, step->kernel ? step->kernel->state_size : 0);
+    if (recording->has_failed)
+        return 0;
+    if (step->kernel)
+        step->kernel->record(&r, state);
+    else
+        pt_record_check(&r, NULL, NULL);
+    return r.scratch_size;
+}
+
+static size_t cpu_scratch(pt_backend *backend, const pt_launch *launch)
+{
+    pt_recording trial = {.arena.allocator = backend->allocator};
+    size_t size = record_launch((pt_cpu *)backend, &trial, NULL, launch);
+    pt_arena_free(&trial.arena);
+    return size;
+}
+
+static void cpu_discard(pt_backend *backend, pt_recording *recording)
+{
+    if (!recording)
+        return;
+    pt_release(&backend->allocator, recording->workspaces);
+    pt_arena_free(&recording->arena);
+    pt_release(&backend->allocator, recording);
+}
+
+static bool give_workspaces(const pt_backend *backend, pt_recording *recording)
+{
+    size_t threads = recording->is_parallel ? backend->info.threads : 1, bytes;
+    if (pt_checked_mul(threads, recording->workspace_size, &bytes))
+        recording->workspaces = pt_allocate(&backend->allocator, bytes);
+    for (size_t i = 0; i < recording->entries.count; i++) {
+        recording->entries.at[i].job.workspaces = recording->workspaces;
+        recording->entries.at[i].job.workspace_size = recording->workspace_size;
+    }
+    return recording->workspaces != NULL;
+}
+
+static pteron_status cpu_record(pt_backend *backend, const pt_plan *plan, pt_recording **out,
+                                pteron_error *err)
+{
+    pt_recording *recording = pt_allocate_zeroed(&backend->allocator, 1, sizeof *recording);
+    *out = NULL;
+    if (!recording)
+        return pt_fail_memory(err, sizeof *recording);
+    recording->arena.allocator = backend->allocator;
+    for (size_t i = 0; i < plan->launch_count && !recording->has_failed; i++) {
+        const pt_launch *launch = &plan->launches[i];
+        /* The scratch falls short only if memory ran out while it was being added up. */
+        if (record_launch((pt_cpu *)backend, recording, plan, launch) > launch->scratch.size)
+            recording->has_failed = true;
+    }
+    if (recording->has_failed || !give_workspaces(backend, recording)) {
+        cpu_discard(backend, recording);
+        return pt_fail(err, PTERON_NO_MEMORY, "out of memory: could not record a plan for the CPU");
+    }
+    *out = recording;
+    return PTERON_OK;
+}
+
+/* ---- Running ---- */
+
+static pteron_status run_entry(pt_team *team, const entry *e, pteron_error *err)
+{
+    if (e->job.run) {
+        pt_team_run(team, &e->job);
+        return PTERON_OK;
+    }
+    if (e->accepts && e->accepts(e->job.state))
+        return PTERON_OK;
+    pteron_status status = pt_op_row(e->node->op)->reference(e->node, e->in, e->out, err);
+    if (status != PTERON_OK && e->node->origin)
+        pt_error_prefix(err, "%s", e->node->origin);
+    return status;
+}
+
+static pteron_status cpu_run(pt_backend *backend, pt_recording *recording, void *const *ports,
+                             pteron_error *err)
+{
+    for (size_t i = 0; i < recording->port_uses.count; i++)
+        recording->port_uses.at[i].tensor->data = ports[recording->port_uses.at[i].port];
+    pt_team *team = recording->is_parallel ? pt_team_enter(((pt_cpu *)backend)->team) : NULL;
+    pteron_status status = PTERON_OK;
+    for (size_t i = 0; i < recording->entries.count && status == PTERON_OK; i++)
+        status = run_entry(team, &recording->entries.at[i], err);
+    pt_team_leave(team);
+    return status;
+}
+
+/* ---- Opening ---- */
+
+static void cpu_close(pt_backend *backend)
+{
+    pt_cpu *cpu = (pt_cpu *)backend;
+    pteron_allocator allocator = backend->allocator;
+    pt_team_free(cpu->team);
+    pt_mutex_destroy(&cpu->weights.mutex);
+    pt_release(&allocator, cpu);
+}
+
+static const pt_backend_ops cpu_ops = {
+    .close = cpu_close,
+    .claim = cpu_claim,
+    .prepare = cpu_prepare,
+    .release = cpu_release,
+    .scratch = cpu_scratch,
+    .record = cpu_record,
+    .discard = cpu_discard,
+    .run = cpu_run,
+    .buffer_create = pt_host_buffer_create,
+    .buffer_free = pt_host_buffer_free,
+    .buffer_write = pt_host_buffer_write,
+    .buffer_read = pt_host_buffer_read,
+};
+
+pteron_status pt_cpu_open(const pteron_allocator *allocator, uint32_t threads, pt_backend **out,
+                          pteron_error *err)
+{
+    const pt_isa *isa;
+    *out = NULL;
+    PT_TRY(pt_isa_choose(getenv("PTERON_ISA"), &isa, err));
+    if (threads > MAX_THREADS)
+        return pt_fail(err, PTERON_BAD_ARGUMENT, "the thread count is %" PRIu32 ", wanted 0 to %d",
+                       threads, MAX_THREADS);
+    if (threads == 0)
+        threads = (uint32_t)pt_min(pt_processor_count(), MAX_THREADS);
+
+    pt_cpu *cpu = pt_allocate_zeroed(allocator, 1, sizeof *cpu);
+    if (!cpu)
+        return pt_fail_memory(err, sizeof *cpu);
+    (void)snprintf(cpu->description, sizeof cpu->description, "CPU, %s kernels", isa->name);
+    cpu->base = (pt_backend){
+        .ops = &cpu_ops,
+        .kind = "cpu",
+        .info = {.name = "cpu", .description = cpu->description, .threads = threads},
+        .allocator = *allocator,
+        .uses_host_memory = true,
+        .alignment = PT_ALIGNMENT,
+        .max_buffer_size = PTRDIFF_MAX,
+    };
+    cpu->isa = isa;
+    cpu->weights.mutex = PT_MUTEX_INIT;
+    pteron_status status = pt_team_create(allocator, threads, &cpu->team, err);
+    if (status == PTERON_OK)
+        *out = &cpu->base;
+    else
+        cpu_close(&cpu->base);
+    return status;
+}

@@ -1,0 +1,79 @@
+/* The instruction sets, and which of them this processor has. */
+#include "cpu/loops.h"
+
+#include <string.h>
+
+#define DECLARE(isa)                                                                               \
+    extern const pt_float_loops pt_float_loops_##isa;                                              \
+    extern const pt_depthwise_loops pt_depthwise_loops_##isa;                                      \
+    extern const pt_rescale_loops pt_rescale_loops_##isa;                                          \
+    extern const pt_map_loops pt_map_loops_##isa;                                                  \
+    extern const pt_row_loops pt_row_loops_##isa;                                                  \
+    extern const pt_dot_loops pt_dot_loops_##isa
+
+/* An extension that adds only integer dot products shares the other loops of its base. */
+#define LOOPS(base, isa)                                                                           \
+    {                                                                                              \
+#isa, &pt_float_loops_##base, &pt_depthwise_loops_##base, &pt_rescale_loops_##base,        \
+            &pt_map_loops_##base, &pt_row_loops_##base, &pt_dot_loops_##isa                        \
+    }
+
+DECLARE(portable);
+
+#ifdef PT_WITH_X86
+DECLARE(avx2);
+DECLARE(avx512);
+DECLARE(avx512vnni);
+
+/* Every processor with these two has F16C as well. */
+static bool has_avx2(void)
+{
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+static bool has_avx512(void)
+{
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+}
+
+static bool has_avx512vnni(void)
+{
+    return __builtin_cpu_supports("avx512vnni");
+}
+#endif
+
+/* Each needs those before it. */
+static const struct {
+    pt_isa isa;
+    bool (*is_present)(void);
+} levels[] = {
+    {LOOPS(portable, portable), NULL},
+#ifdef PT_WITH_X86
+    {LOOPS(avx2, avx2), has_avx2},
+    {LOOPS(avx512, avx512), has_avx512},
+    {LOOPS(avx512, avx512vnni), has_avx512vnni},
+#endif
+};
+
+static pteron_status find_level(const char *name, size_t *level, pteron_error *err)
+{
+    char names[128] = "";
+    for (*level = 0; *level < PT_COUNT(levels); ++*level) {
+        if (strcmp(name, levels[*level].isa.name) == 0)
+            return PTERON_OK;
+        pt_append(names, sizeof names, "%s%s", *level ? ", " : "", levels[*level].isa.name);
+    }
+    return pt_fail(err, PTERON_BAD_ARGUMENT, "PTERON_ISA is '%s', wanted one of %s", name, names);
+}
+
+pteron_status pt_isa_choose(const char *cap, const pt_isa **out, pteron_error *err)
+{
+    size_t highest = PT_COUNT(levels) - 1, level = 0;
+    if (cap && *cap)
+        PT_TRY(find_level(cap, &highest, err));
+    while (level < highest && levels[level + 1].is_present())
+        level++;
+    *out = &levels[level].isa;
+    return PTERON_OK;
+}

@@ -1,0 +1,185 @@
+/* Integer products: 8-bit rows against panels of bytes or of nibbles. Every sum is exact. */
+#include "cpu/loops/tiles.h"
+
+typedef vi tile_sums[PT_TILE_ROWS][PANEL_VECTORS];
+
+/* Against bytes, each part of the staged rows has a plane to itself. */
+static int64_t plane_bytes(const pt_staged *x)
+{
+    return (x->rows * x->stride + VECTOR_BYTES - 1) / VECTOR_BYTES * VECTOR_BYTES;
+}
+
+INLINE void bytes_tile(const pt_dot *call, tile_run *run, int rows, int vectors)
+{
+    tile_sums sums;
+    const uint8_t *x[PT_TILE_ROWS];
+    int64_t depth = call->x.stride, plane = plane_bytes(&call->x);
+    EACH_ROW(r) {
+        x[r] = call->x.bytes + (run->row + r) * depth;
+        EACH_VECTOR(v)
+            sums[r][v] = v_splat_int(0);
+    }
+    const uint32_t *w = call->w.words;
+    for (int64_t k = 0; k < depth; k += 4, w += vectors * LANES) {
+        prefetch_step(run, w, rows, vectors);
+        /* Both parts' weights at once would not fit in the registers. */
+        NOT_UNROLLED
+        for (int part = 0; part < DOT_PARTS; part++) {
+            vi weights[PANEL_VECTORS];
+            EACH_VECTOR(v)
+                weights[v] = v_signed_part((vi)v_load(w + v * LANES), part);
+            EACH_ROW(r) {
+                vi word = v_splat_word(x[r] + k + part * plane);
+                EACH_VECTOR(v)
+                    sums[r][v] = v_dot(sums[r][v], word, weights[v]);
+            }
+        }
+    }
+    int64_t stride = call->out_stride;
+    int32_t *out = (int32_t *)call->out + run->row * stride;
+    EACH_ROW(r)
+        EACH_VECTOR(v)
+            v_store(out + r * stride + v * LANES, (vf)sums[r][v]);
+}
+
+DEFINE_VARIANTS(bytes_tile);
+
+/* The partial sums of one run, from k to `end`. */
+INLINE void dot_run(const uint8_t *const *x, const uint32_t *w, int64_t k, int64_t end,
+                    tile_run *run, int rows, int vectors, tile_sums partial)
+{
+    EACH_ROW(r)
+        EACH_VECTOR(v)
+            partial[r][v] = v_splat_int(0);
+    for (; k < end; k += 8, w += vectors * LANES) {
+        prefetch_step(run, w, rows, vectors);
+        UNROLLED
+        for (int half = 0; half < 2; half++) {
+            vi weights[PANEL_VECTORS];
+            EACH_VECTOR(v)
+                weights[v] = (vi)((vu)v_load(w + v * LANES) >> 4 * half & 0x0f0f0f0f);
+            EACH_ROW(r) {
+                vi word = v_splat_word(x[r] + k + 4 * half);
+                EACH_VECTOR(v)
+                    partial[r][v] = v_dot_nibbles(partial[r][v], weights[v], word);
+            }
+        }
+    }
+}
+
+/* The registers go to the integer sums of a run, so the float sums stay in the result's memory. */
+INLINE void nibbles_tile(const pt_dot *call, tile_run *run, int rows, int vectors)
+{
+    const int64_t width = vectors * LANES, depth = call->x.stride, length = call->x.run;
+    const int64_t stride = call->out_stride, runs = depth / length;
+    float *out = (float *)call->out + run->row * stride;
+    const uint8_t *x[PT_TILE_ROWS];
+    EACH_ROW(r) {
+        x[r] = call->x.bytes + (run->row + r) * depth;
+        EACH_VECTOR(v)
+            v_store(out + r * stride + v * LANES, v_splat(0));
+    }
+    const int32_t *x_sums = call->x.sums + run->row * runs;
+    const float *scales = call->w.scales, *zeros = call->w.zeros;
+    for (int64_t k = 0, block_end = call->w.block; k < depth; k += length, x_sums++) {
+        if (k == block_end) {
+            block_end += call->w.block;
+            scales += width;
+            zeros += call->w.zeros_vary ? width : 0;
+        }
+        tile_sums partial;
+        dot_run(x, call->w.words + (k >> 3) * width, k, k + length, run, rows, vectors, partial);
+        EACH_ROW(r) {
+            vf minus_x_sum = -v_to_float(v_splat_int(x_sums[r * runs]));
+            EACH_VECTOR(v) {
+                float *sum = out + r * stride + v * LANES;
+                vf exact = v_fma(minus_x_sum, v_load(zeros + v * LANES),
+                                 v_to_float(v_widen_partial(partial[r][v])));
+                v_store(sum, v_fma(exact, v_load(scales + v * LANES), v_load(sum)));
+            }
+        }
+    }
+}
+
+DEFINE_VARIANTS(nibbles_tile);
+
+static void dot(const pt_dot *call)
+{
+    run_tiles(call->w.bits == 8 ? bytes_tile_variants : nibbles_tile_variants, call, call->x.rows,
+              call->columns, call->x.stride * call->w.bits / 32, call->ahead);
+}
+
+/* Pieces are often a few bytes long, where a call to memcpy would cost more than their products. */
+INLINE void copy_piece(uint8_t *to, const uint8_t *from, int64_t count)
+{
+    UNROLLED
+    for (int size = VECTOR_BYTES; size > 0; size /= 2) {
+        if (count < size)
+            continue;
+        for (int64_t at = 0; size == VECTOR_BYTES && at + 2 * size < count; at += size)
+            memcpy(to + at + size, from + at + size, size);
+        memcpy(to, from, size);
+        memcpy(to + count - size, from + count - size, size);
+        return;
+    }
+}
+
+static void gather_rows(const pt_rows *x, uint8_t flip, const pt_staged *out)
+{
+    const pt_rows rows = *x;
+    uint8_t *start = out->bytes;
+    int64_t stride = out->stride;
+    uint32_t padding = flip * 0x01010101U; /* Zeros, once flipped. */
+    for (int64_t at = rows.taps * rows.depth / 4 * 4; at < stride; at += 4)
+        for (int64_t r = 0; r < rows.count; r++)
+            memcpy(start + r * stride + at, &padding, sizeof padding);
+    for (int64_t tap = 0; tap < rows.taps; tap++)
+        for (int64_t r = 0; r < rows.count; r++)
+            copy_piece(start + r * stride + tap * rows.depth,
+                       (const uint8_t *)rows.pieces[tap * rows.pitch + r] + rows.offset,
+                       rows.depth);
+}
+
+/* The sum of each lane's four bytes. */
+INLINE vi word_sums(vi bytes, bool is_signed)
+{
+    vi sums = v_splat_int(0), ones = v_splat_int(0x01010101);
+    UNROLLED
+    for (int part = 0; part < DOT_PARTS; part++)
+        sums = v_dot(sums, v_unsigned_part(is_signed ? ones : bytes, part),
+                     v_signed_part(is_signed ? bytes : ones, part));
+    return sums;
+}
+
+static void sum_runs(const pt_staged *x, vi flips, bool is_signed)
+{
+    int64_t words = x->run / 4, runs = x->rows * x->stride / x->run;
+    for (int64_t run = 0; run < runs; run++) {
+        vi sums = v_splat_int(0);
+        for (int64_t at = 0; at < words; at += LANES) {
+            vi bytes = (vi)v_load(x->bytes + (run * words + at) * 4) ^ flips;
+            sums += word_sums(bytes & (v_lane_numbers() < (int32_t)(words - at)), is_signed);
+        }
+        x->sums[run] = (int32_t)v_sum(v_to_float(sums)); /* Exact, since it is below 2^24. */
+    }
+}
+
+static void stage(const pt_rows *x, uint8_t flip, int bits, const pt_staged *out)
+{
+    vi flips = (vi)((vu)v_splat_int(0x01010101) * flip);
+    gather_rows(x, flip, out);
+    if (out->sums)
+        sum_runs(out, flips, bits != 8);
+    bool splits = bits == 8 && DOT_PARTS > 1;
+    if (!flip && !splits)
+        return;
+    int64_t plane = plane_bytes(out);
+    for (uint8_t *at = out->bytes, *end = at + plane; at < end; at += VECTOR_BYTES) {
+        vi bytes = (vi)v_load(at) ^ flips;
+        v_store(at, (vf)(splits ? v_unsigned_part(bytes, 0) : bytes));
+        if (splits)
+            v_store(at + plane, (vf)v_unsigned_part(bytes, 1));
+    }
+}
+
+const pt_dot_loops PT_FOR_ISA(pt_dot_loops) = {DOT_PARTS, stage, dot};

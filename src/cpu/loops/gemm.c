@@ -1,0 +1,109 @@
+/* The float product of rows with a panel. Matmul, convolution and attention all come down to it. */
+#include "cpu/loops/tiles.h"
+
+typedef vf tile_sums[PT_TILE_ROWS][PANEL_VECTORS];
+
+INLINE void accumulate(const pt_gemm *call, tile_run *run, int rows, int vectors, tile_sums sums)
+{
+    const float *w = call->w;
+    const void *const *pieces = call->x.pieces + run->row;
+    int64_t step = call->x_step;
+    for (int64_t tap = 0; tap < call->x.taps; tap++) {
+        const float *x[PT_TILE_ROWS], *end = w + call->x.depth * vectors * LANES;
+        EACH_ROW(r)
+            x[r] = pieces[tap * call->x.pitch + r];
+        for (int64_t k = call->x.offset; w != end; k += step, w += vectors * LANES) {
+            vf weights[PANEL_VECTORS];
+            prefetch_step(run, w, rows, vectors);
+            EACH_VECTOR(v)
+                weights[v] = v_load(w + v * LANES);
+            EACH_ROW(r) {
+                vf element = v_splat(x[r][k]);
+                EACH_VECTOR(v)
+                    sums[r][v] = v_fma(element, weights[v], sums[r][v]);
+            }
+        }
+    }
+}
+
+/* `last` counts the columns of the last vector, the only one that may be partial. */
+INLINE void finish(const pt_gemm *call, int64_t row, int rows, int vectors, int64_t last,
+                   tile_sums sums)
+{
+    if (call->addend) {
+        int64_t stride = call->addend_stride;
+        const float *addend = call->addend + row * stride;
+        EACH_ROW(r)
+            EACH_VECTOR(v)
+                sums[r][v] +=
+                    v_load_upto(addend + r * stride + v * LANES, v + 1 < vectors ? LANES : last);
+    }
+    if (call->clamps) {
+        vf low = v_splat(call->low), high = v_splat(call->high);
+        EACH_ROW(r)
+            EACH_VECTOR(v)
+                sums[r][v] = v_clamp(sums[r][v], low, high);
+    }
+    int64_t stride = call->out_stride;
+    float *out = call->out + row * stride;
+    EACH_ROW(r)
+        EACH_VECTOR(v)
+            v_store_upto(out + r * stride + v * LANES, sums[r][v], v + 1 < vectors ? LANES : last);
+}
+
+INLINE void tile(const pt_gemm *call, tile_run *run, int rows, int vectors)
+{
+    tile_sums sums;
+    EACH_VECTOR(v) {
+        vf bias = call->bias ? v_load(call->bias + v * LANES) : v_splat(0);
+        EACH_ROW(r)
+            sums[r][v] = bias;
+    }
+    accumulate(call, run, rows, vectors, sums);
+    finish(call, run->row, rows, vectors, call->columns - (vectors - 1) * LANES, sums);
+}
+
+DEFINE_VARIANTS(tile);
+
+static void gemm(const pt_gemm *call)
+{
+    run_tiles(tile_variants, call, call->x.count, call->columns, call->x.taps * call->x.depth,
+              call->ahead);
+}
+
+INLINE vi unpack(vu words, int bits, int64_t k)
+{
+    if (bits == 8)
+        return (vi)(words << (24 - 8 * (k & 3))) >> 24;
+    return (vi)(words >> (8 * (k & 3) + (k & 4)) & 15);
+}
+
+INLINE void expand_bits(const pt_words *w, int bits, int64_t width, int64_t first, int64_t end,
+                        float *out)
+{
+    for (int64_t start = first, stop; start < end; start = stop) {
+        int64_t block = start / w->block;
+        stop = pt_min(end, (block + 1) * w->block);
+        for (int64_t column = 0; column < width; column += LANES) {
+            const uint32_t *words = w->words + column;
+            vf scale = v_load(w->scales + block * width + column);
+            vf zero = v_load(w->zeros + (w->zeros_vary ? block * width : 0) + column);
+            for (int64_t k = start; k < stop; k++) {
+                vu word = (vu)v_load(words + (k >> (bits == 8 ? 2 : 3)) * width);
+                v_store(out + (k - first) * width + column,
+                        (v_to_float(unpack(word, bits, k)) - zero) * scale);
+            }
+        }
+    }
+}
+
+static void expand(const pt_words *w, int64_t columns, int64_t first, int64_t count, float *out)
+{
+    int64_t width = (columns + LANES - 1) / LANES * LANES;
+    if (w->bits == 8)
+        expand_bits(w, 8, width, first, first + count, out);
+    else
+        expand_bits(w, 4, width, first, first + count, out);
+}
+
+const pt_float_loops PT_FOR_ISA(pt_float_loops) = {LANES, PANEL, gemm, expand};

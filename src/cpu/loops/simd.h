@@ -1,0 +1,161 @@
+/* The vectors that the files of this folder are written over. The build compiles each file once for
+ * each instruction set, and names that set's header in PT_SIMD_HEADER.
+ *
+ * `vf` holds LANES floats, and `vi` and `vu` as many 32-bit integers. C's operators work on them,
+ * and a comparison gives a `vi` of 0 and -1. An instruction set's header supplies the rest:
+ *
+ *   PT_FOR_ISA(name)       The name with the set's suffix.
+ *   PANEL_VECTORS          The width of a product's tile, such that its sums stay in registers.
+ *   v_splat, v_splat_int
+ *   v_load_some(p, n)      The first n lanes, 0 < n <= LANES, and zeros. It touches no more memory,
+ *   v_store_some(p, v, n)  and neither does this.
+ *   v_load_int8, v_load_uint8, v_store_bytes   LANES bytes to and from lanes. Storing wraps.
+ *   v_load_halves, v_store_halves              LANES float16s to and from floats.
+ *   v_fma(a, b, c)         a * b + c, rounded once or twice.
+ *   v_min, v_max           If b is NaN so is the result. If only a is, the result is b.
+ *   v_round, v_sqrt        The first takes ties to even.
+ *   v_round_int            The same, to integers, for lanes within +-2^22.
+ *   v_any(mask)
+ *
+ * and for integer products, where a lane holds four bytes:
+ *
+ *   DOT_PARTS              The steps in which v_dot covers the four.
+ *   v_unsigned_part(v, i), v_signed_part(v, i)   The bytes of step i, as v_dot wants them.
+ *   v_dot(sum, u, s)       sum plus the products of those unsigned and signed bytes, exactly.
+ *   v_dot_nibbles(partial, u, s)   The same for all four at once, where u is below 16. A partial
+ *   v_widen_partial(partial)       sum starts at zero, takes up to eight, and is then widened. */
+#ifndef PT_CPU_LOOPS_SIMD_H
+#define PT_CPU_LOOPS_SIMD_H
+
+#include "base/checked.h"
+#include "cpu/loops.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A function whose constant arguments select a variant, or that is part of an inner loop. */
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 32")
+#define NOT_UNROLLED _Pragma("GCC unroll 1")
+
+#ifndef PT_SIMD_HEADER
+#define PT_SIMD_HEADER "cpu/loops/portable.h"
+#endif
+#include PT_SIMD_HEADER
+
+enum { PANEL = PANEL_VECTORS * LANES, VECTOR_BYTES = 4 * LANES };
+
+INLINE vf v_load(const void *from)
+{
+    vf v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+INLINE void v_store(void *to, vf v)
+{
+    memcpy(to, &v, sizeof v);
+}
+
+/* These take a count of LANES or more to mean all. */
+INLINE vf v_load_upto(const void *from, int64_t count)
+{
+    return count >= LANES ? v_load(from) : v_load_some(from, count);
+}
+
+INLINE void v_store_upto(void *to, vf v, int64_t count)
+{
+    if (count >= LANES)
+        v_store(to, v);
+    else
+        v_store_some(to, v, count);
+}
+
+INLINE vi v_load_bytes_upto(const void *from, bool is_signed, int64_t count)
+{
+    uint8_t some[LANES];
+    if (count < LANES) {
+        memset(some, 0, sizeof some);
+        from = memcpy(some, from, (size_t)count);
+    }
+    return is_signed ? v_load_int8(from) : v_load_uint8(from);
+}
+
+INLINE void v_store_bytes_upto(void *to, vi v, int64_t count)
+{
+    uint8_t some[LANES];
+    v_store_bytes(count < LANES ? some : to, v);
+    if (count < LANES)
+        memcpy(to, some, (size_t)count);
+}
+
+INLINE vi v_splat_word(const void *from)
+{
+    int32_t word;
+    memcpy(&word, from, sizeof word);
+    return v_splat_int(word);
+}
+
+INLINE vf v_select(vi mask, vf yes, vf no)
+{
+    return (vf)((mask & (vi)yes) | (~mask & (vi)no));
+}
+
+INLINE vf v_abs(vf a)
+{
+    return (vf)((vi)a & INT32_MAX);
+}
+
+/* `magnitude` has no sign of its own. */
+INLINE vf v_with_sign(vf magnitude, vf sign)
+{
+    return (vf)((vi)magnitude | ((vi)sign & INT32_MIN));
+}
+
+INLINE vi v_is_nan(vf a)
+{
+    return (vi)v_abs(a) > (vi)v_splat(INFINITY);
+}
+
+/* A NaN passes through. */
+INLINE vf v_clamp(vf a, vf low, vf high)
+{
+    return v_min(high, v_max(low, a));
+}
+
+INLINE vf v_to_float(vi a)
+{
+    return __builtin_convertvector(a, vf);
+}
+
+/* 0, 1, 2, ... */
+INLINE vi v_lane_numbers(void)
+{
+    static const int32_t numbers[PT_MAX_LANES] = {0, 1, 2,  3,  4,  5,  6,  7,
+                                                  8, 9, 10, 11, 12, 13, 14, 15};
+    return (vi)v_load(numbers);
+}
+
+/* The first `count` floats, and then `rest`. */
+INLINE vf v_load_padded(const float *from, int64_t count, float rest)
+{
+    if (count >= LANES)
+        return v_load(from);
+    return v_select(v_lane_numbers() < (int32_t)count, v_load_some(from, count), v_splat(rest));
+}
+
+INLINE float v_sum(vf a)
+{
+    typedef float quad __attribute__((vector_size(16)));
+    union {
+        vf whole;
+        quad quads[LANES / 4];
+    } parts = {a};
+    quad sum = parts.quads[0];
+    UNROLLED
+    for (int i = 1; i < LANES / 4; i++)
+        sum += parts.quads[i];
+    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+}
+
+#endif

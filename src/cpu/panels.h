@@ -1,0 +1,62 @@
+/* A product's weights, packed into the panels that cpu/loops.h describes.
+ *
+ * There is a matrix of `depth` by `columns` for each group of a conv or each batch of a matmul. A
+ * conv's depth runs over its taps and then its channels. Float weights have their scales multiplied
+ * in. Integer ones keep their width: bytes are made signed and nibbles unsigned, and their zeros
+ * move to match. */
+#ifndef PT_CPU_PANELS_H
+#define PT_CPU_PANELS_H
+
+#include "cpu/kernel.h"
+
+/* It is hashed as bytes, and so has only fields of one size. */
+typedef struct pt_layout {
+    int64_t is_conv, lanes, panel;
+    int64_t matrices, columns, depth;
+    int64_t batch_steps[PT_MAX_RANK]; /* From one matrix to the next, on each axis of a matmul. */
+    int64_t bits;                     /* 32, 8 or 4. */
+    int64_t blocks, block;            /* Of the depth, each with its own scales. */
+    int64_t has_zeros, zeros_vary;
+    int64_t padded_depth;
+    int64_t sums, scales, zeros, panels, matrix_bytes; /* Byte offsets. The bias comes first. */
+} pt_layout;
+
+typedef struct pt_panels {
+    pt_layout layout;
+    const pt_tensor *in; /* The product's inputs, while it is packed. */
+    char *data;
+} pt_panels;
+
+/* `are_known` says that the tensors' elements can be read now. */
+pt_layout pt_layout_of(const pt_isa *isa, const pt_node *node, const pt_tensor *in, bool are_known);
+pt_packer pt_panels_packer(pt_panels *panels);
+
+/* The panel that starts at a column. Its `words` are floats if the layout has 32 bits. */
+typedef struct pt_panel {
+    int64_t columns, width; /* The second is rounded up to whole vectors. */
+    pt_words w;
+    const float *bias;
+    const void
+        *sums; /* Of w - zero down each column: int32 for bytes, scaled floats for nibbles. */
+} pt_panel;
+
+static inline pt_panel pt_panel_at(const pt_panels *panels, int64_t matrix, int64_t column)
+{
+    const pt_layout *l = &panels->layout;
+    const char *start = panels->data + matrix * l->matrix_bytes;
+    int64_t columns = pt_min(l->panel, l->columns - column);
+    return (pt_panel){
+        columns,
+        (columns + l->lanes - 1) & -l->lanes,
+        {(const uint32_t *)(start + l->panels + column * l->padded_depth * l->bits / 8),
+         (int)l->bits, l->block,
+         (const float *)(start + l->scales) + (l->bits < 32 ? column * l->blocks : 0),
+         (const float *)(start + l->zeros) +
+             (l->bits < 32 ? column * (l->zeros_vary ? l->blocks : 1) : 0),
+         l->zeros_vary != 0},
+        (const float *)start + column,
+        (const float *)(start + l->sums) + (l->bits < 32 ? column : 0),
+    };
+}
+
+#endif

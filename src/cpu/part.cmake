@@ -1,0 +1,25 @@
+pteron_add_folders(cpu cpu/kernels cpu/loops)
+target_compile_definitions(pteron_objects PRIVATE PT_WITH_CPU)
+
+# Compiles files of loops/ once more, over another instruction set's header.
+function(pteron_add_isa isa header options)
+  foreach(loop IN LISTS ARGN)
+    set(wrapper ${PROJECT_BINARY_DIR}/loops/${loop}_${isa}.c)
+    file(CONFIGURE OUTPUT ${wrapper} CONTENT
+         "#define PT_SIMD_HEADER \"cpu/${header}\"\n#include \"cpu/loops/${loop}.c\" /* NOLINT */\n")
+    target_sources(pteron_objects PRIVATE ${wrapper})
+    set_source_files_properties(${wrapper} PROPERTIES COMPILE_OPTIONS "${options}")
+  endforeach()
+endfunction()
+
+include(CheckSymbolExists)
+check_symbol_exists(__x86_64__ "" PTERON_IS_X86_64)
+if(PTERON_IS_X86_64)
+  set(loops gemm depthwise rescale map rows dot)
+  set(avx2 -mavx2 -mfma -mf16c)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  pteron_add_isa(avx2 x86/avx2.h "${avx2}" ${loops})
+  pteron_add_isa(avx512 x86/avx512.h "${avx512}" ${loops})
+  pteron_add_isa(avx512vnni x86/avx512.h "${avx512};-mavx512vnni;-DPT_SIMD_VNNI" dot)
+  target_compile_definitions(pteron_objects PRIVATE PT_WITH_X86)
+endif()
