@@ -62,7 +62,11 @@ test_run *test_prepare(pteron_device *device, test_build build, const void *cont
 pteron_status test_execute(test_run *run);
 void test_run_free(test_run *run);
 
-/* The steps of a run, as pteron_session_step gives them, and how many have that op. */
+/* Replaces the inputs with those of a round of a comparison. */
+void test_choose_inputs(test_run *run, int round);
+void test_print(const test_run *run); /* The graph, after the passes. */
+
+/* The steps of a run, as pteron_session_step gives them, and how many have that op, or any. */
 const pteron_step_info *test_step(const test_run *run, size_t index);
 size_t test_count_steps(const test_run *run, const char *op);
 

@@ -1,0 +1,9 @@
+/* Saying what a file is, when it is not a model that this build reads. */
+#ifndef PT_FORMAT_FOREIGN_H
+#define PT_FORMAT_FOREIGN_H
+
+#include "format/format.h"
+
+pteron_status pt_refuse_foreign(const pt_model_file *file, pteron_error *err);
+
+#endif

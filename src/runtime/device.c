@@ -1,0 +1,123 @@
+#include "runtime/device.h"
+
+#include "cpu/cpu.h"
+#include "plan/host.h"
+#include "runtime/options.h"
+#include "vulkan/vulkan.h"
+
+#include <stdlib.h>
+
+#define MAX_THREADS 1024
+
+static pteron_status open_cpu(const pteron_allocator *allocator, uint32_t threads, pt_backend **out,
+                              pteron_error *err)
+{
+#ifdef PT_WITH_CPU
+    return pt_cpu_open(allocator, threads, out, err);
+#else
+    (void)threads;
+    return pt_reference_open(allocator, out, err);
+#endif
+}
+
+static pteron_status open_vulkan(const pteron_allocator *allocator, int choice,
+                                 const char *cache_dir, pt_backend **out, pteron_error *err)
+{
+#ifdef PT_WITH_VULKAN
+    return pt_vulkan_open(allocator, choice, cache_dir, out, err);
+#else
+    (void)allocator, (void)choice, (void)cache_dir, (void)out;
+    return pt_fail(err, PTERON_NO_DEVICE, "this build of Pteron has no Vulkan back end");
+#endif
+}
+
+static bool parse_vulkan(const char *name, int *choice)
+{
+    static const char prefix[] = "vulkan:";
+    *choice = PT_VULKAN_BEST;
+    if (strncmp(name, prefix, strlen(prefix)) != 0)
+        return strcmp(name, "vulkan") == 0;
+    const char *digits = name + strlen(prefix);
+    size_t length = strspn(digits, "0123456789");
+    *choice = (int)strtol(digits, NULL, 10);
+    return length > 0 && length < 6 && digits[length] == '\0';
+}
+
+static pteron_status open_backends(pteron_device *device, const pteron_device_options *options,
+                                   pteron_error *err)
+{
+    const pteron_allocator *allocator = &device->allocator;
+    const char *name = options->name ? options->name : "cpu";
+    int choice;
+    device->optimizes = strcmp(name, "reference") != 0;
+    if (!device->optimizes)
+        return pt_reference_open(allocator, &device->host, err);
+    if (parse_vulkan(name, &choice))
+        PT_TRY(open_vulkan(allocator, choice, options->cache_dir, &device->main, err));
+    else if (strcmp(name, "auto") == 0) /* Whatever keeps it from a GPU, the CPU will do. */
+        open_vulkan(allocator, PT_VULKAN_BEST_HARDWARE, options->cache_dir, &device->main, NULL);
+    else if (strcmp(name, "cpu") != 0)
+        return pt_fail(err, PTERON_BAD_ARGUMENT,
+                       "the device is '%s', wanted cpu, vulkan, vulkan:N, auto or reference", name);
+    return open_cpu(allocator, options->threads, &device->host, err);
+}
+
+pteron_status pteron_device_open(const pteron_device_options *options, pteron_device **out,
+                                 pteron_error *err)
+{
+    pteron_device_options o;
+    PT_REQUIRE(out, err);
+    *out = NULL;
+    PT_TRY(pt_options_read(&o, sizeof o, options, err));
+    PT_TRY(pt_allocator_check(o.allocator, err));
+    if (o.threads > MAX_THREADS)
+        return pt_fail(err, PTERON_BAD_ARGUMENT, "the thread count is %u, wanted 0 to %d",
+                       o.threads, MAX_THREADS);
+    pteron_allocator allocator = pt_allocator_or_default(o.allocator);
+    pteron_device *device = pt_allocate_zeroed(&allocator, 1, sizeof *device);
+    if (!device)
+        return pt_fail_memory(err, sizeof *device);
+    atomic_init(&device->holders, 1);
+    device->allocator = allocator;
+    pteron_status status = open_backends(device, &o, err);
+    if (status != PTERON_OK) {
+        pteron_device_free(device);
+        return status;
+    }
+    device->main = device->main ? device->main : device->host;
+    device->info = device->main->info;
+    device->info.threads = device->host->info.threads;
+    *out = device;
+    return PTERON_OK;
+}
+
+void pteron_device_free(pteron_device *device)
+{
+    if (!device || atomic_fetch_sub(&device->holders, 1) != 1)
+        return;
+    if (device->main && device->main != device->host)
+        device->main->ops->close(device->main);
+    if (device->host)
+        device->host->ops->close(device->host);
+    pteron_allocator allocator = device->allocator;
+    pt_release(&allocator, device);
+}
+
+const pteron_device_info *pteron_device_describe(const pteron_device *device)
+{
+    return device ? &device->info : NULL;
+}
+
+pteron_status pteron_device_list(void (*visit)(void *context, const pteron_device_info *info),
+                                 void *context, pteron_error *err)
+{
+    pteron_device *cpu;
+    PT_REQUIRE(visit, err);
+    PT_TRY(pteron_device_open(NULL, &cpu, err));
+    visit(context, &cpu->info);
+    pteron_device_free(cpu);
+#ifdef PT_WITH_VULKAN
+    PT_TRY(pt_vulkan_list(visit, context, err));
+#endif
+    return PTERON_OK;
+}

@@ -1,0 +1,19 @@
+/* A model: a file, and the format that reads it. */
+#ifndef PT_RUNTIME_MODEL_H
+#define PT_RUNTIME_MODEL_H
+
+#include "format/format.h"
+
+#include <stdatomic.h>
+
+struct pteron_model {
+    atomic_size_t holders; /* Its handle, and each session. */
+    const pt_format *format;
+    pt_model_file file;
+};
+
+/* Imports a method, and checks that the graph takes and yields what the method declares. */
+pteron_status pt_model_import(const pteron_model *model, const pteron_method_info *method,
+                              const pteron_allocator *allocator, pt_graph **out, pteron_error *err);
+
+#endif

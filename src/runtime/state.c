@@ -1,0 +1,104 @@
+#include "runtime/state.h"
+
+#include "base/checked.h"
+
+static pt_bytes key_of(const char *name)
+{
+    return (pt_bytes){(const uint8_t *)name, strlen(name)};
+}
+
+pt_state_entry *pt_state_store_find(const pt_state_store *store, const char *name)
+{
+    return pt_names_get(&store->names, key_of(name));
+}
+
+static pt_state_entry *add_entry(pt_state_store *store, const pt_state *state)
+{
+    pt_state_entry *entry = PT_NEW(&store->arena, pt_state_entry, 1);
+    const char *name = pt_arena_string(&store->arena, key_of(state->name));
+    if (!entry || !name || !PT_PUSH(&store->arena, &store->entries, entry))
+        return NULL;
+    entry->info = (pteron_tensor_info){.name = name, .dtype = state->dtype};
+    entry->info.rank = state->initial.rank;
+    memcpy(entry->info.shape, state->initial.shape, sizeof entry->info.shape);
+    memcpy(entry->info.bound, state->initial.shape, sizeof entry->info.bound);
+    pt_dense_bytes(state->dtype, entry->info.rank, entry->info.shape, &entry->size);
+    if (pt_names_put(&store->names, &store->arena, key_of(name), entry))
+        return entry;
+    store->entries.count--;
+    return NULL;
+}
+
+static bool keep_initial(pt_state_store *store, pt_state_entry *entry, const pt_tensor *from)
+{
+    pt_tensor to = {pt_arena_allocate(&store->arena, 1, entry->size), entry->info.dtype};
+    int64_t index[PT_MAX_RANK] = {0}, count = to.data ? pt_tensor_count(from) : 0;
+    for (int64_t i = 0; i < count; i++, pt_index_next(index, from->shape, from->rank)) {
+        pt_number args[3] = {pt_tensor_load(from, pt_tensor_position(from, index))};
+        pt_tensor_store(&to, i, pt_fn_evaluate(PT_FN_CAST, from->dtype, to.dtype, args));
+    }
+    entry->initial = to.data;
+    return to.data != NULL;
+}
+
+pteron_status pt_state_store_add(pt_state_store *store, const pt_graph *g, pteron_error *err)
+{
+    for (size_t i = 0; i < g->states.count; i++) {
+        const pt_state *state = g->states.at[i];
+        pt_state_entry *entry = pt_state_store_find(store, state->name);
+        entry = entry ? entry : add_entry(store, state);
+        if (entry &&
+            !pt_state_has_type(state, entry->info.dtype, entry->info.rank, entry->info.shape))
+            return pt_fail(err, PTERON_BAD_MODEL, "two methods give the state '%s' different types",
+                           state->name);
+        bool lacks_initial = entry && !entry->initial && state->initial.data;
+        if (!entry || (lacks_initial && !keep_initial(store, entry, &state->initial)))
+            return pt_fail(err, PTERON_NO_MEMORY, "out of memory for the state '%s'", state->name);
+    }
+    return PTERON_OK;
+}
+
+void pt_state_store_free(pt_state_store *store)
+{
+    for (size_t i = 0; i < store->entries.count; i++)
+        if (store->entries.at[i]->buffer)
+            store->backend->ops->buffer_free(store->backend, store->entries.at[i]->buffer);
+    pt_arena_free(&store->arena);
+}
+
+pteron_status pt_state_reset(pt_state_store *store, pt_state_entry *entry, pteron_error *err)
+{
+    pt_backend *backend = store->backend;
+    if (!entry->buffer || entry->size == 0)
+        return PTERON_OK;
+    if (entry->initial)
+        return backend->ops->buffer_write(backend, entry->buffer, entry->initial, entry->size, err);
+    if (backend->uses_host_memory) {
+        memset(entry->buffer, 0, entry->size);
+        return PTERON_OK;
+    }
+    void *zeros = pt_allocate_zeroed(&backend->allocator, 1, entry->size);
+    if (!zeros)
+        return pt_fail_memory(err, entry->size);
+    pteron_status status =
+        backend->ops->buffer_write(backend, entry->buffer, zeros, entry->size, err);
+    pt_release(&backend->allocator, zeros);
+    return status;
+}
+
+pteron_status pt_state_realize(pt_state_store *store, pt_state_entry *entry, pteron_error *err)
+{
+    pt_backend *backend = store->backend;
+    if (entry->buffer)
+        return PTERON_OK;
+    size_t room = pt_round_up(entry->size ? entry->size : 1, backend->alignment);
+    pt_buffer *buffer;
+    PT_TRY(backend->ops->buffer_create(backend, room, &buffer, err));
+    entry->buffer = buffer;
+    pteron_status status = pt_state_reset(store, entry, err);
+    if (status != PTERON_OK) {
+        backend->ops->buffer_free(backend, buffer);
+        entry->buffer = NULL;
+    }
+    return status;
+}
