@@ -129,6 +129,26 @@ typedef struct pt_depthwise {
     float low, high;
 } pt_depthwise;
 
+enum { PT_WINOGRAD_SIDE = 6, PT_WINOGRAD_RESULTS = 4 };
+
+/* out = clamp(bias + addend + what 36 sums stand for), for up to 4x4 pixels. */
+typedef struct pt_winograd_tile {
+    const float *sums, *bias, *addend; /* The first two are read in whole vectors. */
+    float *out;
+    int64_t sums_stride, addend_stride, out_stride; /* The last two are between pixels. */
+    int64_t line_pixels, height, width, channels;
+    float low, high;
+} pt_winograd_tile;
+
+typedef struct pt_winograd_loops {
+    /* Turns 9 arrays of `count` floats, a multiple of the lanes, into 36. */
+    void (*weights)(float *taps, int64_t count);
+
+    /* Turns 36 pixels into as many points, `stride` apart, which are written in whole vectors. */
+    void (*input)(const float *const *pixels, int64_t channels, float *out, int64_t stride);
+    void (*output)(const pt_winograd_tile *tile);
+} pt_winograd_loops;
+
 typedef struct pt_float_loops {
     int lanes, panel;
     void (*gemm)(const pt_gemm *call);
@@ -238,6 +258,7 @@ typedef struct pt_isa {
     const pt_rescale_loops *rescale;
     const pt_map_loops *maps;
     const pt_row_loops *rows;
+    const pt_winograd_loops *winograd;
     const pt_dot_loops *dots;
 } pt_isa;
 

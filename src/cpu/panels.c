@@ -25,7 +25,7 @@ static int64_t level_shift(pteron_dtype dtype)
     return dtype == PTERON_UINT8 ? INT8_MIN : 0;
 }
 
-static void inspect_zeros(const pt_tensor *in, bool are_known, pt_layout *l)
+static void inspect_zeros(const pt_tensor *in, bool are_known, pt_panel_layout *l)
 {
     const pt_tensor *zeros = &in[PT_PRODUCT_W_ZERO];
     double neutral = (double)-level_shift(in[PT_PRODUCT_W].dtype);
@@ -43,7 +43,7 @@ static void inspect_zeros(const pt_tensor *in, bool are_known, pt_layout *l)
     }
 }
 
-static void measure(const pt_node *node, const pt_tensor *w, pt_layout *l)
+static void measure(const pt_node *node, const pt_tensor *w, pt_panel_layout *l)
 {
     if (l->is_conv) {
         l->matrices = node->attrs.conv.groups;
@@ -60,10 +60,11 @@ static void measure(const pt_node *node, const pt_tensor *w, pt_layout *l)
     }
 }
 
-pt_layout pt_layout_of(const pt_isa *isa, const pt_node *node, const pt_tensor *in, bool are_known)
+pt_panel_layout pt_panel_layout_of(const pt_isa *isa, const pt_node *node, const pt_tensor *in,
+                                   bool are_known)
 {
     const pt_tensor *w = &in[PT_PRODUCT_W], *scales = &in[PT_PRODUCT_W_SCALE];
-    pt_layout l = {node->op == PT_OP_CONV, isa->floats->lanes, isa->floats->panel};
+    pt_panel_layout l = {node->op == PT_OP_CONV, isa->floats->lanes, isa->floats->panel};
     measure(node, w, &l);
     l.bits = pt_is_float(w->dtype) ? 32 : pt_is_packed(w->dtype) ? 4 : 8;
     l.blocks = scales->dtype && l.depth ? scales->shape[0] : 1;
@@ -89,7 +90,7 @@ pt_layout pt_layout_of(const pt_isa *isa, const pt_node *node, const pt_tensor *
 
 /* One panel, and where it comes from. */
 typedef struct packing {
-    const pt_layout *layout;
+    const pt_panel_layout *layout;
     const pt_tensor *in, *w;
     pt_grid depth; /* The axes of w that k runs over. */
     int64_t position,
@@ -100,7 +101,7 @@ typedef struct packing {
 
 static packing packing_of(const pt_panels *panels, int64_t matrix, int64_t column)
 {
-    const pt_layout *l = &panels->layout;
+    const pt_panel_layout *l = &panels->layout;
     const pt_tensor *w = &panels->in[PT_PRODUCT_W];
     int first = l->is_conv ? 1 : w->rank - 2;
     packing p = {l, panels->in, w, pt_grid_over(l->is_conv ? w->rank - 1 : 1, w->shape + first)};
@@ -144,7 +145,7 @@ static uint32_t add_bytes(uint32_t bytes, uint32_t more)
 static void load_words(const packing *p, int64_t column, int64_t first, int64_t count,
                        uint32_t *words)
 {
-    const pt_layout *l = p->layout;
+    const pt_panel_layout *l = p->layout;
     int64_t each = 32 / l->bits, k = first * each, end = pt_min(k + count * each, l->depth);
     if (l->bits == 32) {
         load_column(p, column, k, end, words);
@@ -163,7 +164,9 @@ static void load_words(const packing *p, int64_t column, int64_t first, int64_t 
 
 static void pack_words(const packing *p)
 {
-    int64_t rows = p->layout->padded_depth * p->layout->bits / 32, width = p->panel.width;
+    const pt_panel_layout *l = p->layout;
+    int64_t rows = l->bits == 32 ? l->depth : l->padded_depth * l->bits / 32,
+            width = p->panel.width;
     void *out = (void *)p->panel.w.words;
     if (p->panel.columns < width)
         memset(out, 0, (size_t)(rows * width) * 4);
@@ -200,7 +203,7 @@ static void load_parameters(const packing *p, pt_product_input which, int64_t bl
 
 static void scale_floats(const packing *p)
 {
-    const pt_layout *l = p->layout;
+    const pt_panel_layout *l = p->layout;
     float scales[WIDEST_PANEL], zeros[WIDEST_PANEL], *row = (float *)p->panel.w.words;
     int64_t width = p->panel.width;
     for (int64_t block = 0; block < l->blocks; block++) {
@@ -230,7 +233,7 @@ static void sum_levels(const uint32_t *words, int64_t rows, int64_t width, int64
 /* The dot loops take only blocks of whole words, so any others' sums are never read. */
 static void add_block_sums(const packing *p, int64_t block, const float *scales, const float *zeros)
 {
-    const pt_layout *l = p->layout;
+    const pt_panel_layout *l = p->layout;
     int64_t width = p->panel.width, rows = l->block * l->bits / 32, length = l->depth / l->blocks;
     int32_t levels[WIDEST_PANEL];
     sum_levels(p->panel.w.words + block * rows * width, rows, width, l->bits, levels);
@@ -246,7 +249,7 @@ static void add_block_sums(const packing *p, int64_t block, const float *scales,
 
 static void pack_integer_terms(const packing *p)
 {
-    const pt_layout *l = p->layout;
+    const pt_panel_layout *l = p->layout;
     int64_t width = p->panel.width;
     float shift = (float)level_shift(p->w->dtype), *zeros = (float *)p->panel.w.zeros;
     memset((void *)p->panel.sums, 0, (size_t)width * 4);
@@ -263,11 +266,11 @@ static void pack_integer_terms(const packing *p)
     }
 }
 
-static void pack_panels(const void *state, int64_t first, int64_t end, void *workspace)
+void pt_pack_panels(const void *state, int64_t first, int64_t end, void *workspace)
 {
     (void)workspace;
     const pt_panels *panels = state;
-    const pt_layout *l = &panels->layout;
+    const pt_panel_layout *l = &panels->layout;
     int64_t across = pt_ceil_div(l->columns, l->panel);
     for (int64_t item = first; item < end; item++) {
         packing p = packing_of(panels, item / across, item % across * l->panel);
@@ -282,8 +285,8 @@ static void pack_panels(const void *state, int64_t first, int64_t end, void *wor
 
 pt_packer pt_panels_packer(pt_panels *panels)
 {
-    const pt_layout *l = &panels->layout;
-    return (pt_packer){pack_panels, panels, &panels->data,
+    const pt_panel_layout *l = &panels->layout;
+    return (pt_packer){pt_pack_panels, panels, &panels->data,
                        l->matrices * pt_ceil_div(l->columns, l->panel),
                        (size_t)(l->matrices * l->matrix_bytes)};
 }

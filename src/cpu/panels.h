@@ -10,7 +10,7 @@
 #include "cpu/kernel.h"
 
 /* It is hashed as bytes, and so has only fields of one size. */
-typedef struct pt_layout {
+typedef struct pt_panel_layout {
     int64_t is_conv, lanes, panel;
     int64_t matrices, columns, depth;
     int64_t batch_steps[PT_MAX_RANK]; /* From one matrix to the next, on each axis of a matmul. */
@@ -19,17 +19,21 @@ typedef struct pt_layout {
     int64_t has_zeros, zeros_vary;
     int64_t padded_depth;
     int64_t sums, scales, zeros, panels, matrix_bytes; /* Byte offsets. The bias comes first. */
-} pt_layout;
+} pt_panel_layout;
 
 typedef struct pt_panels {
-    pt_layout layout;
+    pt_panel_layout layout;
     const pt_tensor *in; /* The product's inputs, while it is packed. */
     char *data;
 } pt_panels;
 
 /* `are_known` says that the tensors' elements can be read now. */
-pt_layout pt_layout_of(const pt_isa *isa, const pt_node *node, const pt_tensor *in, bool are_known);
+pt_panel_layout pt_panel_layout_of(const pt_isa *isa, const pt_node *node, const pt_tensor *in,
+                                   bool are_known);
 pt_packer pt_panels_packer(pt_panels *panels);
+
+/* The packer's work, whose items are panels. */
+void pt_pack_panels(const void *state, int64_t first, int64_t end, void *workspace);
 
 /* The panel that starts at a column. Its `words` are floats if the layout has 32 bits. */
 typedef struct pt_panel {
@@ -42,7 +46,7 @@ typedef struct pt_panel {
 
 static inline pt_panel pt_panel_at(const pt_panels *panels, int64_t matrix, int64_t column)
 {
-    const pt_layout *l = &panels->layout;
+    const pt_panel_layout *l = &panels->layout;
     const char *start = panels->data + matrix * l->matrix_bytes;
     int64_t columns = pt_min(l->panel, l->columns - column);
     return (pt_panel){

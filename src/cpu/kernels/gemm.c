@@ -98,7 +98,7 @@ static pteron_status gemm_prepare(pt_preparer *p, void *prepared)
     pt_tensor in[PT_PRODUCT_INPUTS];
     if (!pt_product_constants(p->node, in))
         return PTERON_OK;
-    pt_panels panels = {pt_layout_of(p->isa, p->node, in, true), in};
+    pt_panels panels = {pt_panel_layout_of(p->isa, p->node, in, true), in};
     pt_packer packer = pt_panels_packer(&panels);
     PT_TRY(pt_product_prepare(p, &panels.layout, sizeof panels.layout, &packer));
     gemm->panels = (pt_panels){panels.layout, NULL, panels.data};
@@ -124,7 +124,7 @@ static pt_target target_of(const item *it, const pt_region *region, int64_t colu
 /* `count` k, from `k` on, of the panel at a column, if there is one. */
 static pt_ahead weights_ahead(const item *it, int64_t column, int64_t k, int64_t count)
 {
-    const pt_layout *l = &it->s->panels.layout;
+    const pt_panel_layout *l = &it->s->panels.layout;
     if (column >= l->columns)
         return (pt_ahead){0};
     pt_panel panel = pt_panel_at(&it->s->panels, it->matrix, column);
@@ -258,7 +258,7 @@ static bool scales_by_row(const gemm_state *s)
     return scales_vary(s) && !s->panels.layout.is_conv;
 }
 
-static int64_t run_length(const pt_layout *l)
+static int64_t run_length(const pt_panel_layout *l)
 {
     return l->bits == 8 ? l->padded_depth : pt_min(l->block & -l->block, 32);
 }
@@ -266,7 +266,7 @@ static int64_t run_length(const pt_layout *l)
 static pt_staged staged_rows(const item *it)
 {
     const gemm_state *s = it->s;
-    const pt_layout *l = &s->panels.layout;
+    const pt_panel_layout *l = &s->panels.layout;
     int32_t *sums = (int32_t *)(it->workspace + s->row_terms) + 2 * s->patches.pitch;
     return (pt_staged){(uint8_t *)it->workspace + s->staged, it->rows.x.count, l->padded_depth,
                        l->has_zeros || l->bits == 4 ? sums : NULL, run_length(l)};
@@ -291,7 +291,7 @@ static void stage_rows(const item *it)
 static void multiply_strip(const item *it, int64_t first, int64_t end)
 {
     const gemm_state *s = it->s;
-    const pt_layout *l = &s->panels.layout;
+    const pt_panel_layout *l = &s->panels.layout;
     pt_staged x = staged_rows(it);
     int32_t *sums = (int32_t *)(it->workspace + s->sums);
     for (int64_t column = first; column < end; column += l->panel) {
@@ -343,7 +343,7 @@ static void point_at_rows(item *it, int64_t block)
 static void multiply(const void *state, int64_t first, int64_t end, void *workspace)
 {
     const gemm_state *s = state;
-    const pt_layout *l = &s->panels.layout;
+    const pt_panel_layout *l = &s->panels.layout;
     const pt_tensor *out = s->patches.out;
     int64_t across = s->groups * s->column_blocks, panels = pt_ceil_div(l->columns, l->panel);
     int64_t last_rows = -1; /* Neighbouring items that have the same rows find them ready. */
@@ -379,7 +379,7 @@ static void multiply(const void *state, int64_t first, int64_t end, void *worksp
 static int64_t tallest_block(const gemm_state *s)
 {
     enum { SHORT = 48, TALL = 240, SMALL_WEIGHTS = 128 << 10, STAGED_BYTES = 256 << 10 };
-    const pt_layout *l = &s->panels.layout;
+    const pt_panel_layout *l = &s->panels.layout;
     bool expands = l->bits < 32 && !s->sums_integers;
     if (l->matrix_bytes <= SMALL_WEIGHTS && !expands)
         return SHORT;
@@ -392,7 +392,7 @@ static int64_t tallest_block(const gemm_state *s)
 static void choose_blocks(gemm_state *s, int64_t threads, int64_t wanted)
 {
     enum { STAGING_COLUMNS = 256, SHORTEST_BLOCK = 12, STRIP_ELEMENTS = 4096 };
-    const pt_layout *l = &s->panels.layout;
+    const pt_panel_layout *l = &s->panels.layout;
     int64_t height = s->patches.height, panels = pt_ceil_div(l->columns, l->panel);
     int64_t each = pt_ceil_div(wanted, s->patches.sheets * s->groups);
     s->row_blocks = pt_ceil_div(height, tallest_block(s));
@@ -412,7 +412,7 @@ static void choose_blocks(gemm_state *s, int64_t threads, int64_t wanted)
 
 static size_t lay_out_workspace(gemm_state *s)
 {
-    const pt_layout *l = &s->panels.layout;
+    const pt_panel_layout *l = &s->panels.layout;
     int64_t rows = pt_ceil_div(s->patches.height, s->row_blocks);
     size_t size = s->finisher.workspace;
     pt_patches_reserve(&s->patches, rows, &size);
@@ -430,7 +430,7 @@ static size_t lay_out_workspace(gemm_state *s)
 
 static double estimate_nanoseconds(const gemm_state *s)
 {
-    const pt_layout *l = &s->panels.layout;
+    const pt_panel_layout *l = &s->panels.layout;
     double results = (double)pt_tensor_count(s->patches.out);
     double each = (double)l->depth * (s->sums_integers ? 0.007 : 0.02) + 0.1;
     double streaming = (double)(l->matrices * l->matrix_bytes) * 0.03;
@@ -457,7 +457,7 @@ static void gemm_record(pt_recorder *r, void *state)
     *s = (gemm_state){r->isa, r->in, gemm->panels, .finisher = pt_finisher_of(r, &gemm->epilogue),
                       .sums_integers = gemm->sums_integers};
     if (!s->panels.data) {
-        s->panels = (pt_panels){pt_layout_of(r->isa, r->node, r->in, false), r->in};
+        s->panels = (pt_panels){pt_panel_layout_of(r->isa, r->node, r->in, false), r->in};
         pt_packer packer = pt_panels_packer(&s->panels);
         pt_product_record(r, &packer);
     }

@@ -124,14 +124,22 @@ INLINE vi v_signed_part(vi bytes, int part)
     return (vi)_mm256_srai_epi16(part ? (__m256i)bytes : _mm256_slli_epi16((__m256i)bytes, 8), 8);
 }
 
+/* Keeps the compiler from putting the sum off, and spilling the products that wait for it. */
+INLINE vi settled(vi sum)
+{
+    __asm__ volatile("" : "+x"(sum));
+    return sum;
+}
+
 INLINE vi v_dot(vi sum, vi u, vi s)
 {
-    return sum + (vi)_mm256_madd_epi16((__m256i)u, (__m256i)s);
+    return settled(sum + (vi)_mm256_madd_epi16((__m256i)u, (__m256i)s));
 }
 
 INLINE vi v_dot_nibbles(vi partial, vi u, vi s)
 {
-    return (vi)_mm256_add_epi16((__m256i)partial, _mm256_maddubs_epi16((__m256i)u, (__m256i)s));
+    return settled(
+        (vi)_mm256_add_epi16((__m256i)partial, _mm256_maddubs_epi16((__m256i)u, (__m256i)s)));
 }
 
 INLINE vi v_widen_partial(vi partial)

@@ -143,14 +143,22 @@ INLINE vi v_signed_part(vi bytes, int part)
     return (vi)_mm512_srai_epi16(part ? (__m512i)bytes : _mm512_slli_epi16((__m512i)bytes, 8), 8);
 }
 
+/* Keeps the compiler from putting the sum off, and spilling the products that wait for it. */
+INLINE vi settled(vi sum)
+{
+    __asm__ volatile("" : "+v"(sum));
+    return sum;
+}
+
 INLINE vi v_dot(vi sum, vi u, vi s)
 {
-    return sum + (vi)_mm512_madd_epi16((__m512i)u, (__m512i)s);
+    return settled(sum + (vi)_mm512_madd_epi16((__m512i)u, (__m512i)s));
 }
 
 INLINE vi v_dot_nibbles(vi partial, vi u, vi s)
 {
-    return (vi)_mm512_add_epi16((__m512i)partial, _mm512_maddubs_epi16((__m512i)u, (__m512i)s));
+    return settled(
+        (vi)_mm512_add_epi16((__m512i)partial, _mm512_maddubs_epi16((__m512i)u, (__m512i)s)));
 }
 
 INLINE vi v_widen_partial(vi partial)
