@@ -1,0 +1,102 @@
+/* pteron bench: times loading a model, its first run and its warm runs. */
+#include "commands.h"
+#include "job.h"
+#include "meter.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum { BUDGET_MS = 2000, FEWEST_RUNS = 5, MOST_RUNS = 100000 };
+
+typedef struct figures {
+    double load_ms, first_ms, median_ms, p99_ms;
+    size_t runs, peak_bytes;
+} figures;
+
+static double now_ms(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
+}
+
+static double time_one_run(job *j)
+{
+    double start = now_ms();
+    run_job(j);
+    return now_ms() - start;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static void time_warm_runs(job *j, figures *f)
+{
+    size_t fewest = j->options->runs ? j->options->runs : FEWEST_RUNS;
+    size_t most = j->options->runs ? j->options->runs : MOST_RUNS, runs = 0;
+    double *times = allocate(most, sizeof *times), end = now_ms() + BUDGET_MS;
+    while (runs < fewest || (runs < most && now_ms() < end))
+        times[runs++] = time_one_run(j);
+    qsort(times, runs, sizeof *times, compare_times);
+    f->runs = runs;
+    f->median_ms = (times[(runs - 1) / 2] + times[runs / 2]) / 2;
+    f->p99_ms = times[(size_t)ceil(0.99 * (double)runs) - 1];
+    free(times);
+}
+
+static void print_as_text(const job *j, const figures *f)
+{
+    const pteron_device_info *device = pteron_device_describe(j->device);
+    print_inputs(j);
+    printf("device  %s: ", device->name);
+    print_text(stdout, device->description);
+    printf("\nthreads %" PRIu32 "\n", device->threads);
+    printf("load    %.3f ms\n", f->load_ms);
+    printf("first   %.3f ms\n", f->first_ms);
+    printf("median  %.4f ms, of %zu runs\n", f->median_ms, f->runs);
+    printf("p99     %.4f ms\n", f->p99_ms);
+    printf("peak    %.2f MB\n", (double)f->peak_bytes / 1e6);
+}
+
+static void print_as_json(const job *j, const figures *f)
+{
+    const pteron_device_info *device = pteron_device_describe(j->device);
+    fputs("{\"model\": ", stdout);
+    print_json(j->options->operands.items[0]);
+    fputs(", \"method\": ", stdout);
+    print_json(j->method->name);
+    fputs(", \"device\": ", stdout);
+    print_json(device->name);
+    printf(", \"threads\": %" PRIu32 ", \"inputs\": [", device->threads);
+    for (size_t i = 0; i < j->method->input_count; i++) {
+        printf("%s{\"name\": ", i ? ", " : "");
+        print_json(j->method->inputs[i]->name);
+        fputs(", \"origin\": ", stdout);
+        print_json(j->origins[i].text);
+        putchar('}');
+    }
+    printf("], \"runs\": %zu, \"load_ms\": %.6f, \"first_ms\": %.6f, \"median_ms\": %.6f, "
+           "\"p99_ms\": %.6f, \"peak_bytes\": %zu}\n",
+           f->runs, f->load_ms, f->first_ms, f->median_ms, f->p99_ms, f->peak_bytes);
+}
+
+void command_bench(const options *o)
+{
+    meter memory = {0};
+    pteron_allocator allocator = metered_allocator(&memory);
+    double start = now_ms();
+    job j = open_job(o, &allocator);
+    prepare_job(&j);
+    figures f = {.load_ms = now_ms() - start};
+    make_inputs(&j, true);
+    f.first_ms = time_one_run(&j);
+    write_outputs(o, j.outputs, j.method->output_count);
+    time_warm_runs(&j, &f);
+    f.peak_bytes = memory.peak_bytes;
+    (o->json ? print_as_json : print_as_text)(&j, &f);
+    close_job(&j);
+}

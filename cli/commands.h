@@ -1,0 +1,11 @@
+/* The subcommands. Each returns only if it has succeeded. */
+#ifndef CLI_COMMANDS_H
+#define CLI_COMMANDS_H
+
+#include "options.h"
+
+void command_run(const options *o);
+void command_bench(const options *o);
+void command_devices(const options *o);
+
+#endif

@@ -1,0 +1,131 @@
+#include "job.h"
+
+#include "npy.h"
+#include "summary.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static pteron_model *load_model(const options *o, const pteron_allocator *allocator)
+{
+    pteron_model_options wanted = {
+        .size = sizeof wanted,
+        .allocator = allocator,
+        .data_paths = o->data.items,
+        .data_count = o->data.count,
+    };
+    pteron_model *model;
+    pteron_error err;
+    require(pteron_model_load(o->operands.items[0], &wanted, &model, &err), &err);
+    return model;
+}
+
+static pteron_device *open_device(const options *o, const pteron_allocator *allocator)
+{
+    pteron_device_options wanted = {
+        .size = sizeof wanted,
+        .allocator = allocator,
+        .name = o->device,
+        .threads = o->threads,
+        .cache_dir = o->cache,
+    };
+    pteron_device *device;
+    pteron_error err;
+    pteron_status status = pteron_device_open(&wanted, &device, &err);
+    if (status == PTERON_BAD_ARGUMENT)
+        refuse_usage("%s", err.message);
+    require(status, &err);
+    return device;
+}
+
+job open_job(const options *o, const pteron_allocator *allocator)
+{
+    pteron_error err;
+    job j = {.options = o, .model = load_model(o, allocator)};
+    require(pteron_model_find_method(j.model, o->method, &j.method, &err), &err);
+    j.device = open_device(o, allocator);
+    pteron_session_options wanted = {sizeof wanted, j.device, o->precision};
+    require(pteron_session_create(j.model, &wanted, &j.session, &err), &err);
+    j.inputs = allocate(j.method->input_count, sizeof *j.inputs);
+    j.origins = allocate(j.method->input_count, sizeof *j.origins);
+    j.outputs = allocate(j.method->output_count, sizeof *j.outputs);
+    return j;
+}
+
+void close_job(job *j)
+{
+    for (size_t i = 0; i < j->method->input_count; i++)
+        free(j->inputs[i].data);
+    free(j->inputs);
+    free(j->origins);
+    free(j->outputs);
+    pteron_session_free(j->session);
+    pteron_device_free(j->device);
+    pteron_model_free(j->model);
+}
+
+static void check_input_count(const pteron_method_info *method, size_t given)
+{
+    if (given == 0 || given == method->input_count)
+        return;
+    phrase names = {""};
+    for (size_t i = 0; i < method->input_count; i++)
+        append(&names, "%s'%s'", i ? ", " : ": ", method->inputs[i]->name);
+    refuse("got %zu input%s, and method '%s' takes %zu%s", given, given == 1 ? "" : "s",
+           method->name, method->input_count, names.text);
+}
+
+void make_inputs(job *j, bool noise)
+{
+    const char *const *paths = j->options->operands.items + 1;
+    size_t given = j->options->operands.count - 1;
+    check_input_count(j->method, given);
+    for (size_t i = 0; i < j->method->input_count; i++) {
+        const pteron_tensor_info *info = j->method->inputs[i];
+        input in;
+        if (given)
+            in = input_from_file(paths[i], info, pteron_model_format(j->model), j->options);
+        else
+            in = noise ? input_of_noise(info, i + 1) : input_of_zeros(info);
+        j->inputs[i] = in.tensor;
+        j->origins[i] = in.origin;
+    }
+}
+
+void print_inputs(const job *j)
+{
+    for (size_t i = 0; i < j->method->input_count; i++) {
+        print_heading(j->method->inputs[i], &j->inputs[i]);
+        print_text(stdout, j->origins[i].text);
+        putchar('\n');
+    }
+}
+
+void prepare_job(job *j)
+{
+    pteron_error err;
+    require(pteron_session_prepare(j->session, j->method->name, &err), &err);
+}
+
+void run_job(job *j)
+{
+    const pteron_method_info *method = j->method;
+    pteron_error err;
+    require(pteron_session_run(j->session, method->name, j->inputs, method->input_count, j->outputs,
+                               method->output_count, &err),
+            &err);
+}
+
+void write_outputs(const options *o, const pteron_tensor *outputs, size_t count)
+{
+    if (!o->out)
+        return;
+    make_folders(o->out);
+    size_t room = strlen(o->out) + sizeof "/output18446744073709551615.npy";
+    char *path = allocate(room, 1);
+    for (size_t i = 0; i < count; i++) {
+        snprintf(path, room, "%s/output%zu.npy", o->out, i);
+        write_npy(path, &outputs[i]);
+    }
+    free(path);
+}

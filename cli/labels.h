@@ -1,0 +1,23 @@
+/* The names of a classifier's classes, and its top five. */
+#ifndef CLI_LABELS_H
+#define CLI_LABELS_H
+
+#include "pteron.h"
+
+#include <stdbool.h>
+
+typedef struct labels {
+    const char *const *names;
+    size_t count;
+} labels;
+
+/* A name for each line of a UTF-8 file. `names` is one block, for free(). */
+labels read_labels(const char *path);
+
+/* Whether the tensor is a few rows with a score for each of the labels. ImageNet's lists and models
+ * come with and without a first class for the background, and either suits either. */
+bool labels_suit(labels l, const pteron_tensor *scores);
+
+void print_top_five(labels l, const pteron_tensor *scores, const pteron_tensor_info *info);
+
+#endif

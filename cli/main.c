@@ -1,0 +1,25 @@
+/* The pteron command. It uses nothing of the library but pteron.h. */
+#include "commands.h"
+#include "report.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+int main(int argc, char **argv)
+{
+    /* A closed pipe or a limit on file size is then an error to report, and not a signal. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    options o = parse_options(argc, argv);
+    switch (o.command) {
+    case COMMAND_RUN: command_run(&o); break;
+    case COMMAND_BENCH: command_bench(&o); break;
+    case COMMAND_DEVICES: command_devices(&o); break;
+    }
+    free_options(&o);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        refuse("cannot write to the standard output: %s", strerror(errno));
+    return 0;
+}

@@ -1,0 +1,214 @@
+#include "options.h"
+
+#include "report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_THREADS = 65535, MOST_RUNS = 10000000, MODEL_COMMANDS = COMMAND_RUN | COMMAND_BENCH };
+
+static const char HELP[] =
+    "Runs ExecuTorch, LiteRT and Core ML model files on the CPU or on a Vulkan GPU.\n"
+    "\n"
+    "  pteron run [OPTION]... MODEL [INPUT]...     run a model once, and show its outputs\n"
+    "  pteron bench [OPTION]... MODEL [INPUT]...   time it\n"
+    "  pteron devices [--json]                     list what it can run on\n"
+    "\n"
+    "An INPUT is a .npy file, a PNG or JPEG picture, or a .wav file. With none, bench feeds "
+    "random\n"
+    "values, and run feeds zeros or checks the test cases that a .bpte carries.\n"
+    "\n"
+    "  --device D      cpu (the default), vulkan, vulkan:N, auto or reference\n"
+    "  --threads N     CPU threads; 0, the default, takes as many as the process has\n"
+    "  --precision P   f32 (the default), or f16 to allow float16 where it is faster\n"
+    "  --method M      the default is forward if there is one, else the first\n"
+    "  --data X.ptd    a file of the program's weights; may be repeated\n"
+    "  --cache DIR     a private folder that may keep compiled pipelines\n"
+    "  --out DIR       write output0.npy, output1.npy and so on there\n"
+    "  --mean R,G,B    feed a picture as (pixel - mean) / std, with pixels from 0 to 1;\n"
+    "  --std R,G,B       one number serves all channels, and 1/255 is a number\n"
+    "  --labels FILE   run: show the top five, named by the lines of FILE\n"
+    "  --runs N        bench: time N runs; the default is as many as take two seconds\n"
+    "  --json          bench and devices: print JSON\n"
+    "  --help, --version\n"
+    "\n"
+    "The exit code is 0 on success, 1 if a file or an input is refused, and 2 for wrong usage.\n";
+
+static const struct {
+    const char *name;
+    command command;
+} COMMANDS[] = {{"run", COMMAND_RUN}, {"bench", COMMAND_BENCH}, {"devices", COMMAND_DEVICES}};
+
+typedef struct option {
+    const char *name;
+    unsigned commands;
+    void (*parse)(const char *name, const char *value, void *field); /* NULL for a switch. */
+    size_t offset;
+} option;
+
+static void parse_word(const char *name, const char *value, void *field)
+{
+    (void)name;
+    *(const char **)field = value;
+}
+
+static void parse_list_item(const char *name, const char *value, void *field)
+{
+    (void)name;
+    word_list *list = field;
+    list->items[list->count++] = value;
+}
+
+static uint32_t parse_count(const char *name, const char *value, long least, long most)
+{
+    char *end;
+    long count = strtol(value, &end, 10);
+    if (*end || count < least || count > most)
+        refuse_usage("%s is '%s', want a whole number from %ld to %ld", name, value, least, most);
+    return (uint32_t)count;
+}
+
+static void parse_threads(const char *name, const char *value, void *field)
+{
+    *(uint32_t *)field = parse_count(name, value, 0, MOST_THREADS);
+}
+
+static void parse_runs(const char *name, const char *value, void *field)
+{
+    *(uint32_t *)field = parse_count(name, value, 1, MOST_RUNS);
+}
+
+static void parse_precision(const char *name, const char *value, void *field)
+{
+    bool is_half = strcmp(value, "f16") == 0;
+    if (!is_half && strcmp(value, "f32") != 0)
+        refuse_usage("%s is '%s', want f32 or f16", name, value);
+    *(pteron_precision *)field = is_half ? PTERON_PRECISION_F16 : PTERON_PRECISION_F32;
+}
+
+/* A number above 1 is meant for pixels from 0 to 255, and would quietly give nonsense. */
+static void parse_channels(const char *name, const char *value, void *field)
+{
+    channel_numbers numbers = {0};
+    char *end;
+    for (const char *next = value;; next = end + 1) {
+        double number = strtod(next, &end);
+        if (*end == '/')
+            number /= strtod(end + 1, &end);
+        if (end != next && !(number >= 0 && number <= 1))
+            refuse_usage("%s is '%s', want numbers from 0 to 1, as pixels are: write 127.5 as "
+                         "127.5/255",
+                         name, value);
+        numbers.values[numbers.count++] = number;
+        if (end == next || (*end && (*end != ',' || numbers.count == 3)) ||
+            (!*end && numbers.count == 2))
+            refuse_usage("%s is '%s', want one number, or three with commas", name, value);
+        if (!*end)
+            break;
+    }
+    *(channel_numbers *)field = numbers;
+}
+
+static void parse_divisors(const char *name, const char *value, void *field)
+{
+    const channel_numbers *numbers = field;
+    parse_channels(name, value, field);
+    for (int i = 0; i < numbers->count; i++)
+        if (numbers->values[i] == 0)
+            refuse_usage("%s is '%s', want numbers above 0", name, value);
+}
+
+static const option OPTIONS[] = {
+    {"--device", MODEL_COMMANDS, parse_word, offsetof(options, device)},
+    {"--threads", MODEL_COMMANDS, parse_threads, offsetof(options, threads)},
+    {"--precision", MODEL_COMMANDS, parse_precision, offsetof(options, precision)},
+    {"--method", MODEL_COMMANDS, parse_word, offsetof(options, method)},
+    {"--data", MODEL_COMMANDS, parse_list_item, offsetof(options, data)},
+    {"--cache", MODEL_COMMANDS, parse_word, offsetof(options, cache)},
+    {"--out", MODEL_COMMANDS, parse_word, offsetof(options, out)},
+    {"--mean", MODEL_COMMANDS, parse_channels, offsetof(options, mean)},
+    {"--std", MODEL_COMMANDS, parse_divisors, offsetof(options, std)},
+    {"--labels", COMMAND_RUN, parse_word, offsetof(options, labels)},
+    {"--runs", COMMAND_BENCH, parse_runs, offsetof(options, runs)},
+    {"--json", COMMAND_BENCH | COMMAND_DEVICES, NULL, offsetof(options, json)},
+};
+
+static void answer_questions(char **words)
+{
+    for (; *words && strcmp(*words, "--") != 0; words++) {
+        if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0)
+            fputs(HELP, stdout);
+        else if (strcmp(*words, "--version") == 0)
+            printf("pteron %s\n", pteron_version());
+        else
+            continue;
+        exit(EXIT_SUCCESS);
+    }
+}
+
+static command find_command(const char *word)
+{
+    for (size_t i = 0; i < COUNT(COMMANDS); i++)
+        if (strcmp(word, COMMANDS[i].name) == 0)
+            return COMMANDS[i].command;
+    refuse_usage("'%s' is not a command, want run, bench or devices", word);
+}
+
+static const option *find_option(const char *word, size_t length, command current)
+{
+    for (const option *known = OPTIONS; known < OPTIONS + COUNT(OPTIONS); known++)
+        if (known->commands & current && strlen(known->name) == length &&
+            memcmp(known->name, word, length) == 0)
+            return known;
+    refuse_usage("this command has no option '%.*s'", (int)length, word);
+}
+
+/* Takes "--name value", "--name=value" or a switch, and returns the word after it. */
+static char **take_option(options *o, char **words)
+{
+    const char *word = *words++;
+    size_t length = strcspn(word, "=");
+    const option *found = find_option(word, length, o->command);
+    void *field = (char *)o + found->offset;
+    if (!found->parse) {
+        if (word[length])
+            refuse_usage("%s takes no value", found->name);
+        *(bool *)field = true;
+        return words;
+    }
+    const char *value = word[length] ? word + length + 1 : *words++;
+    if (!value || !*value)
+        refuse_usage("%s needs a value", found->name);
+    found->parse(found->name, value, field);
+    return words;
+}
+
+options parse_options(int argc, char **argv)
+{
+    if (argc < 2)
+        refuse_usage("no command was given, want run, bench or devices");
+    answer_questions(argv + 1);
+    options o = {.command = find_command(argv[1])};
+    o.operands.items = allocate((size_t)argc, sizeof(char *));
+    o.data.items = allocate((size_t)argc, sizeof(char *));
+    bool options_ended = false;
+    for (char **words = argv + 2; *words;) {
+        if (options_ended || **words != '-')
+            o.operands.items[o.operands.count++] = *words++;
+        else if (strcmp(*words, "--") == 0)
+            options_ended = *words++;
+        else
+            words = take_option(&o, words);
+    }
+    if (o.command == COMMAND_DEVICES && o.operands.count)
+        refuse_usage("devices takes no arguments, got '%s'", o.operands.items[0]);
+    if (o.command != COMMAND_DEVICES && !o.operands.count)
+        refuse_usage("no model was given");
+    return o;
+}
+
+void free_options(options *o)
+{
+    free(o->operands.items);
+    free(o->data.items);
+}
