@@ -1,0 +1,255 @@
+/* Operators that read, make or change a shape. They move stored values as they are. */
+#include "format/tflite/operator.h"
+
+/* ---- Shapes as tensors ---- */
+
+static pt_value *extents_tensor(pt_graph *g, const pt_tfl_op *op, const pt_shape *shape)
+{
+    pteron_dtype dtype = pt_tfl_result(op, 0)->dtype;
+    if (!shape->rank)
+        return pt_tfl_filled(g, dtype, 0, PT_TFL_SHAPE(g, pt_int_of(g, 0)));
+    pt_value *extents[PT_MAX_RANK];
+    for (int axis = 0; axis < shape->rank; axis++)
+        extents[axis] = pt_to_rank(g, pt_int_tensor(g, shape->dim[axis]), 1);
+    return pt_cast(g, pt_concat(g, extents, (size_t)shape->rank, 0), dtype);
+}
+
+static pt_value *shape_of(pt_graph *g, const pt_tfl_op *op)
+{
+    return extents_tensor(g, op, &pt_tfl_input(op, 0)->shape);
+}
+
+static pt_value *rank_of(pt_graph *g, const pt_tfl_op *op)
+{
+    return pt_integer(g, PTERON_INT32, pt_tfl_input(op, 0)->shape.rank);
+}
+
+static pt_value *broadcast_args(pt_graph *g, const pt_tfl_op *op)
+{
+    pt_shape a = pt_tfl_extents(op, 0), b = pt_tfl_extents(op, 1);
+    pt_shape *longer = a.rank >= b.rank ? &a : &b, *shorter = a.rank >= b.rank ? &b : &a;
+    for (int axis = 0; axis < shorter->rank; axis++) {
+        pt_int *extent = &longer->dim[longer->rank - shorter->rank + axis];
+        pt_int other = shorter->dim[axis];
+        *extent = pt_int_select(g, pt_int_equal(g, *extent, g->one), other, *extent);
+        pt_require_equal(g, pt_int_select(g, pt_int_equal(g, other, g->one), *extent, other),
+                         *extent, "an extent to broadcast");
+    }
+    return extents_tensor(g, op, longer);
+}
+
+/* ---- Tensors from shapes ---- */
+
+static pt_value *fill(pt_graph *g, const pt_tfl_op *op)
+{
+    pt_shape shape = pt_tfl_extents(op, 0);
+    return pt_broadcast(g, pt_to_rank(g, pt_tfl_input(op, 1), 0), &shape);
+}
+
+static pt_value *zeros_like(pt_graph *g, const pt_tfl_op *op)
+{
+    pt_value *x = pt_tfl_input(op, 0);
+    return pt_tfl_filled(g, x->dtype, 0, x->shape);
+}
+
+static pt_int range_count(pt_graph *g, pt_value *start, pt_value *limit, pt_value *delta)
+{
+    if (pt_is_float(start->dtype)) {
+        pt_value *steps = pt_unary(g, PT_FN_CEIL, pt_div(g, pt_sub(g, limit, start), delta));
+        return pt_item(g, pt_cast(g, steps, PTERON_INT64), 0);
+    }
+    return pt_int_ceil_div(g, pt_int_sub(g, pt_item(g, limit, 0), pt_item(g, start, 0)),
+                           pt_item(g, delta, 0));
+}
+
+static pt_value *range(pt_graph *g, const pt_tfl_op *op)
+{
+    pt_value *start = pt_to_rank(g, pt_tfl_input(op, 0), 0);
+    pt_value *delta = pt_to_rank(g, pt_tfl_input(op, 2), 0);
+    pt_value *steps = pt_iota(g, range_count(g, start, pt_tfl_input(op, 1), delta));
+    return pt_add(g, pt_mul(g, pt_cast(g, steps, start->dtype), delta), start);
+}
+
+/* ---- Changing a shape ---- */
+
+/* Any extent that comes from a tensor's contents may turn out to be the -1. */
+static void resolve_rest(pt_graph *g, pt_shape *shape, pt_int count)
+{
+    pt_int zero = pt_int_of(g, 0), known = g->one;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (pt_int_is(shape->dim[axis], -1)) {
+            shape->dim[axis] = NULL;
+            return;
+        }
+    }
+    for (int axis = 0; axis < shape->rank; axis++)
+        known = pt_int_mul(g, known, pt_int_max(g, shape->dim[axis], g->one));
+    for (int axis = 0; axis < shape->rank; axis++) {
+        pt_int extent = shape->dim[axis];
+        if (extent->from_data && extent->low < 0)
+            shape->dim[axis] = pt_int_select(g, pt_int_less(g, extent, zero),
+                                             pt_int_floor_div(g, count, known), extent);
+    }
+}
+
+static pt_shape shape_option(pt_graph *g, const pt_tfl_op *op)
+{
+    enum { NEW_SHAPE };
+    pt_fb_vector extents = pt_fb_list(op->options, NEW_SHAPE, 4);
+    pt_shape shape = pt_shape_of(g, 0, NULL);
+    if (extents.count == 1 && pt_fb_int_at(extents, 0) == 0) /* How old files spell a scalar. */
+        return shape;
+    for (size_t axis = 0; axis < extents.count && pt_graph_ok(g); axis++)
+        pt_shape_push(g, &shape, pt_int_of(g, pt_fb_int_at(extents, axis)));
+    return shape;
+}
+
+static pt_value *reshape(pt_graph *g, const pt_tfl_op *op)
+{
+    pt_value *x = pt_tfl_input(op, 0);
+    bool is_input = pt_tfl_has(op, 1) && pt_tfl_input(op, 1)->shape.rank == 1;
+    pt_shape shape = is_input ? pt_tfl_extents(op, 1) : shape_option(g, op);
+    resolve_rest(g, &shape, pt_count(g, x));
+    return pt_reshape(g, x, &shape);
+}
+
+static pt_value *expand_dims(pt_graph *g, const pt_tfl_op *op)
+{
+    return pt_unsqueeze(g, pt_tfl_input(op, 0), pt_tfl_static_item(op, 1, 0));
+}
+
+static pt_value *squeeze(pt_graph *g, const pt_tfl_op *op)
+{
+    enum { AXES };
+    pt_value *x = pt_tfl_input(op, 0);
+    pt_fb_vector listed = pt_fb_list(op->options, AXES, 4);
+    uint32_t axes = 0;
+    for (size_t i = 0; i < listed.count && i < PT_MAX_RANK; i++)
+        axes |= 1U << pt_axis(g, pt_fb_int_at(listed, i), x->shape.rank);
+    for (int axis = 0; axis < x->shape.rank && !listed.count; axis++) {
+        pt_int extent = x->shape.dim[axis];
+        if (extent->low <= 1 && pt_require_static(g, extent, "an extent that may be squeezed") == 1)
+            axes |= 1U << axis;
+    }
+    for (int axis = x->shape.rank; axis--;)
+        if (axes >> axis & 1)
+            x = pt_squeeze(g, x, axis);
+    return x;
+}
+
+static pt_value *transpose(pt_graph *g, const pt_tfl_op *op)
+{
+    pt_value *x = pt_tfl_require_rank(g, pt_tfl_input(op, 0), (int)pt_tfl_length(op, 1));
+    int32_t order[PT_MAX_RANK] = {0};
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        order[axis] = pt_axis(g, pt_tfl_static_item(op, 1, (size_t)axis), x->shape.rank);
+    return pt_transpose(g, x, order);
+}
+
+static pt_value *broadcast_to(pt_graph *g, const pt_tfl_op *op)
+{
+    pt_shape shape = pt_tfl_extents(op, 1);
+    return pt_broadcast(g, pt_tfl_input(op, 0), &shape);
+}
+
+static pt_value *tile(pt_graph *g, const pt_tfl_op *op)
+{
+    pt_shape times = pt_tfl_extents(op, 1);
+    pt_value *x = pt_tfl_require_rank(g, pt_tfl_input(op, 0), times.rank);
+    for (int axis = 0; axis < times.rank; axis++) {
+        if (pt_int_is(times.dim[axis], 1))
+            continue;
+        x = pt_unsqueeze(g, x, axis);
+        pt_shape repeated = x->shape;
+        repeated.dim[axis] = times.dim[axis];
+        x = pt_flatten(g, pt_broadcast(g, x, &repeated), axis, axis + 1);
+    }
+    return x;
+}
+
+/* ---- Between space, depth and batch ---- */
+
+static pt_int block_option(pt_graph *g, const pt_tfl_op *op)
+{
+    enum { BLOCK_SIZE };
+    return pt_int_of(g, pt_fb_i32(op->options, BLOCK_SIZE));
+}
+
+static pt_value *space_to_depth(pt_graph *g, const pt_tfl_op *op)
+{
+    pt_value *x = pt_tfl_require_rank(g, pt_tfl_input(op, 0), 4);
+    const pt_int *dim = x->shape.dim;
+    pt_int block = block_option(g, op);
+    x = pt_tfl_reshape(g, x,
+                       PT_TFL_SHAPE(g, dim[0], pt_int_floor_div(g, dim[1], block), block,
+                                    pt_int_floor_div(g, dim[2], block), block, dim[3]));
+    return pt_flatten(g, pt_swap_axes(g, x, 2, 3), 3, 5);
+}
+
+static pt_value *depth_to_space(pt_graph *g, const pt_tfl_op *op)
+{
+    pt_value *x = pt_tfl_require_rank(g, pt_tfl_input(op, 0), 4);
+    const pt_int *dim = x->shape.dim;
+    pt_int block = block_option(g, op);
+    pt_int depth = pt_int_floor_div(g, dim[3], pt_int_mul(g, block, block));
+    x = pt_tfl_reshape(g, x, PT_TFL_SHAPE(g, dim[0], dim[1], dim[2], block, block, depth));
+    return pt_flatten(g, pt_flatten(g, pt_swap_axes(g, x, 2, 3), 3, 4), 1, 2);
+}
+
+/* These two take a block for each spatial axis, then a pair of pads or crops for each. */
+static pt_value *space_to_batch(pt_graph *g, const pt_tfl_op *op)
+{
+    pt_value *x = pt_tfl_input(op, 0), *zero = pt_tfl_stored_zero(g, pt_tfl_result(op, 0));
+    pt_shape blocks = pt_tfl_extents(op, 1), split = PT_TFL_SHAPE(g, pt_dim(g, x, 0));
+    for (int i = 0; i < blocks.rank; i++) {
+        x = pt_tfl_pad_axis(g, x, i + 1, pt_tfl_item(op, 2, 2 * (size_t)i),
+                            pt_tfl_item(op, 2, 2 * (size_t)i + 1), zero);
+        pt_shape_push(g, &split, pt_int_floor_div(g, pt_dim(g, x, i + 1), blocks.dim[i]));
+        pt_shape_push(g, &split, blocks.dim[i]);
+    }
+    for (int axis = blocks.rank + 1; axis < x->shape.rank; axis++)
+        pt_shape_push(g, &split, x->shape.dim[axis]);
+    x = pt_reshape(g, x, &split);
+    for (int i = 0; i < blocks.rank; i++)
+        x = pt_move_axis(g, x, 2 * i + 2, i);
+    return pt_flatten(g, x, 0, blocks.rank);
+}
+
+static pt_value *batch_to_space(pt_graph *g, const pt_tfl_op *op)
+{
+    pt_value *x = pt_tfl_input(op, 0);
+    pt_shape blocks = pt_tfl_extents(op, 1), split = blocks;
+    pt_int block_count = pt_shape_product(g, &blocks, 0, blocks.rank), zero = pt_int_of(g, 0);
+    pt_shape_push(g, &split, pt_int_floor_div(g, pt_dim(g, x, 0), block_count));
+    for (int axis = 1; axis < x->shape.rank; axis++)
+        pt_shape_push(g, &split, x->shape.dim[axis]);
+    x = pt_reshape(g, x, &split);
+    for (int i = blocks.rank; i--;)
+        x = pt_move_axis(g, x, i, 2 * i + 2);
+    for (int i = blocks.rank; i--;)
+        x = pt_flatten(g, x, 2 * i + 1, 2 * i + 2);
+    for (int i = 0; i < blocks.rank; i++)
+        x = pt_tfl_pad_axis(g, x, i + 1, pt_int_sub(g, zero, pt_tfl_item(op, 2, 2 * (size_t)i)),
+                            pt_int_sub(g, zero, pt_tfl_item(op, 2, 2 * (size_t)i + 1)), NULL);
+    return x;
+}
+
+const pt_tfl_row pt_tfl_shapes[] = {
+    {"SHAPE", shape_of, .parts = PT_TFL_OWN_COMPLEX},
+    {"RANK", rank_of, .parts = PT_TFL_OWN_COMPLEX},
+    {"BROADCAST_ARGS", broadcast_args},
+    {"FILL", fill, .parts = PT_TFL_BY_PARTS},
+    {"ZEROS_LIKE", zeros_like, .parts = PT_TFL_BY_PARTS},
+    {"RANGE", range},
+    {"RESHAPE", reshape, .parts = PT_TFL_BY_PARTS},
+    {"EXPAND_DIMS", expand_dims, .parts = PT_TFL_BY_PARTS},
+    {"SQUEEZE", squeeze, .parts = PT_TFL_BY_PARTS},
+    {"TRANSPOSE", transpose, .parts = PT_TFL_BY_PARTS},
+    {"BROADCAST_TO", broadcast_to, .parts = PT_TFL_BY_PARTS},
+    {"TILE", tile, .parts = PT_TFL_BY_PARTS},
+    {"SPACE_TO_DEPTH", space_to_depth},
+    {"DEPTH_TO_SPACE", depth_to_space},
+    {"SPACE_TO_BATCH_ND", space_to_batch},
+    {"BATCH_TO_SPACE_ND", batch_to_space},
+    {0},
+};

@@ -1,0 +1,63 @@
+#include "format/wire/zip.h"
+
+/* The places of fields in the three kinds of record, and the lengths of their fixed parts. */
+enum { END_DIRECTORY_SIZE = 12, END_DIRECTORY_OFFSET = 16, END_COMMENT_SIZE = 20, END_LENGTH = 22 };
+enum {
+    ENTRY_METHOD = 10,
+    ENTRY_SIZE = 20,
+    ENTRY_NAME_SIZE = 28,
+    ENTRY_EXTRA_SIZE = 30,
+    ENTRY_COMMENT_SIZE = 32,
+    ENTRY_HEADER_OFFSET = 42,
+    ENTRY_LENGTH = 46,
+};
+enum { HEADER_NAME_SIZE = 26, HEADER_EXTRA_SIZE = 28, HEADER_LENGTH = 30 };
+enum { METHOD_STORED = 0 };
+
+pt_zip pt_zip_open(pt_bytes bytes)
+{
+    for (size_t comment = 0; comment <= UINT16_MAX && comment + END_LENGTH <= bytes.size;
+         comment++) {
+        size_t end = bytes.size - END_LENGTH - comment;
+        if (!pt_bytes_match(bytes, end, "PK\5\6") ||
+            pt_bytes_uint(bytes, end + END_COMMENT_SIZE, 2) != comment)
+            continue;
+        /* A writer may count offsets from the start of the archive or of what it is appended to. */
+        uint64_t size = pt_bytes_uint(bytes, end + END_DIRECTORY_SIZE, 4);
+        pt_zip zip = {.bytes = bytes,
+                      .origin = end - size - pt_bytes_uint(bytes, end + END_DIRECTORY_OFFSET, 4)};
+        if (pt_bytes_part(bytes, end - size, size, &zip.directory))
+            return zip;
+    }
+    return (pt_zip){0};
+}
+
+static pt_bytes contents(const pt_zip *zip, uint64_t entry)
+{
+    uint64_t header = zip->origin + pt_bytes_uint(zip->directory, entry + ENTRY_HEADER_OFFSET, 4);
+    uint64_t start = header + HEADER_LENGTH +
+                     pt_bytes_uint(zip->bytes, header + HEADER_NAME_SIZE, 2) +
+                     pt_bytes_uint(zip->bytes, header + HEADER_EXTRA_SIZE, 2);
+    pt_bytes found = {0};
+    if (pt_bytes_match(zip->bytes, header, "PK\3\4") &&
+        pt_bytes_uint(zip->directory, entry + ENTRY_METHOD, 2) == METHOD_STORED)
+        pt_bytes_part(zip->bytes, start, pt_bytes_uint(zip->directory, entry + ENTRY_SIZE, 4),
+                      &found);
+    return found;
+}
+
+pt_bytes pt_zip_find(const pt_zip *zip, pt_bytes name)
+{
+    for (uint64_t entry = 0; name.size && pt_bytes_match(zip->directory, entry, "PK\1\2");) {
+        uint64_t name_size = pt_bytes_uint(zip->directory, entry + ENTRY_NAME_SIZE, 2);
+        pt_bytes found;
+        if (name_size == name.size &&
+            pt_bytes_part(zip->directory, entry + ENTRY_LENGTH, name_size, &found) && found.data &&
+            memcmp(found.data, name.data, name.size) == 0)
+            return contents(zip, entry);
+        entry += ENTRY_LENGTH + name_size +
+                 pt_bytes_uint(zip->directory, entry + ENTRY_EXTRA_SIZE, 2) +
+                 pt_bytes_uint(zip->directory, entry + ENTRY_COMMENT_SIZE, 2);
+    }
+    return (pt_bytes){0};
+}
