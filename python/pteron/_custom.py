@@ -1,13 +1,12 @@
 """Python callables as custom operators."""
 
-import ctypes
 import threading
 from collections.abc import Callable
 from typing import Any
 
 from ._error import Error, Status
 from ._native import KIND_TENSOR, CCustomFunction, CCustomOp, CError, CTensor, encode, error_of
-from ._tensor import copy_array, numpy_dtype, to_array, type_text
+from ._tensor import numpy_dtype, to_array, type_text, view
 
 CustomOperator = Callable[..., Any]
 
@@ -23,12 +22,11 @@ def _store(result: object, tensor: CTensor, place: str) -> None:
         found = type_text(array.dtype, array.shape)
         raise Error(f"{place}: got {found}, want {type_text(dtype, room)}", Status.CUSTOM_ERROR)
     tensor.shape[: array.ndim] = array.shape
-    if array.size:
-        ctypes.memmove(tensor.data, array.ctypes.data, array.nbytes)
+    view(tensor)[...] = array
 
 
 def _compute(function: CustomOperator, inputs: list[CTensor], outputs: list[CTensor]) -> None:
-    results = function(*map(copy_array, inputs))
+    results = function(*(view(tensor).copy() for tensor in inputs))
     if not isinstance(results, tuple | list):
         results = [] if results is None else [results]
     if len(results) != len(outputs):

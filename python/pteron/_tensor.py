@@ -3,13 +3,23 @@
 import ctypes
 import functools
 import importlib
+import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._error import Error, Status
-from ._native import KIND_NONE, KIND_SCALAR, KIND_STRING, MAX_RANK, CTensor, decode, library
+from ._native import (
+    KIND_NONE,
+    KIND_SCALAR,
+    KIND_STRING,
+    KIND_TENSOR,
+    MAX_RANK,
+    CTensor,
+    decode,
+    library,
+)
 
 Array = NDArray[Any]
 Value = Array | np.generic | bool | int | float | str | None
@@ -17,6 +27,7 @@ Value = Array | np.generic | bool | int | float | str | None
 _BOOL, _COMPLEX128 = 1, 15  # The first and the last pteron_dtype whose elements are whole bytes.
 _CODES = {decode(library.pteron_dtype_name(code)): code for code in range(_BOOL, _COMPLEX128 + 1)}
 _INT64 = range(-(2**63), 2**63)
+_Memory: Any = ctypes.c_char * sys.maxsize  # One type for all sizes, as ctypes is slow to make one.
 
 
 @functools.cache
@@ -68,28 +79,18 @@ def to_array(value: object, kind: int, place: str) -> Array:
     return array.astype(dtype.newbyteorder("="), order="C")
 
 
-def point_at(tensor: CTensor, array: Array) -> None:
-    """`array` comes from to_array, and must outlive the use of `tensor`."""
-    tensor.data = array.ctypes.data
-    tensor.dtype = dtype_code(array.dtype)
-    tensor.rank = rank = array.ndim
-    tensor.shape[:rank] = array.shape
+def view(tensor: CTensor) -> Array:
+    """The tensor's own memory, which the array does not keep alive."""
+    memory = _Memory.from_address(tensor.data) if tensor.data else None
+    return np.ndarray(tensor.shape[: tensor.rank], numpy_dtype(tensor.dtype), memory)
 
 
-def copy_array(tensor: CTensor) -> Array:
-    array = np.empty(tensor.shape[: tensor.rank], numpy_dtype(tensor.dtype))
-    if array.size:
-        ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
-    return array
-
-
-def copy_value(tensor: CTensor, kind: int) -> Any:
-    if kind == KIND_NONE:
-        return None
-    array = copy_array(tensor)
+def copy_value(array: Array, kind: int) -> Any:
+    if kind == KIND_TENSOR:
+        return array.copy()
     if kind == KIND_SCALAR:
         return array.item()
-    return decode(array.tobytes()) if kind == KIND_STRING else array
+    return decode(array.tobytes()) if kind == KIND_STRING else None
 
 
 def type_text(dtype: object, shape: tuple[int, ...]) -> str:

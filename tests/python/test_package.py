@@ -73,7 +73,10 @@ def test_metadata_gives_shapes_and_bounds(load):
     )
     assert 0 in x.dynamic_axes
     assert (y.name, y.scale, y.mean, y.sample_rate, y.labels) == ("output0", None, (), None, ())
-    assert model.session().run(np.ones((5, 3), np.int32))[0].shape == (5, 3)
+    session = model.session()
+    for rows in 5, 8, 0, 5:
+        given = np.arange(3 * rows, dtype=np.int32).reshape(rows, 3)
+        np.testing.assert_array_equal(session.run(given)[0], given, strict=True)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
