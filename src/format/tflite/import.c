@@ -99,7 +99,6 @@ void pt_tfl_report_missing(pt_tfl_importer *importer)
         }
         add_missing_types(&missing, tensors);
     }
-    importer->g->origin = NULL;
     pt_missing_report(&missing, importer->g,
                       "convert the model with LiteRT's numeric builtins alone and before any Edge "
                       "TPU compiler, or supply them as custom operators");

@@ -1,4 +1,5 @@
-/* Random numbers, from the counter-based generators of Salmon and others (2011).
+/* Random numbers. A file's seeds fix the numbers that LiteRT draws, so these are its generators:
+ * the counter-based ones of Salmon and others (2011).
  *
  * A generator's state is three uint64: its key, a counter, and the counter's upper half. */
 #include "format/tflite/import.h"

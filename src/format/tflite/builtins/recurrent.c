@@ -1,7 +1,8 @@
 /* The RNN, LSTM and SVDF families. Their state is in variable tensors among their inputs. */
+#include "format/repeat.h"
 #include "format/tflite/builtins/lstm.h"
 
-enum { MAX_UNROLLED = 32, MAX_STATES = 2 };
+enum { MAX_STATES = 2 };
 enum { ABSENT = -1 };
 
 static pt_tfl_tensor *optional(const pt_tfl_op *op, int input)
@@ -43,65 +44,33 @@ typedef struct recurrence {
     bool is_backward;
 } recurrence;
 
-static pt_value *unrolled(pt_graph *g, const recurrence *r, int64_t steps, pt_value **states)
+static pt_value *take_turn(pt_graph *g, const void *context, pt_int turn, pt_value **states)
 {
-    pt_value *outputs[MAX_UNROLLED], *inputs[GATES];
-    for (int64_t step = 0; step < steps; step++) {
-        int64_t time = r->is_backward ? steps - 1 - step : step;
-        for (size_t i = 0; i < r->input_count; i++)
-            inputs[i] = pt_tfl_element(g, r->inputs[i], 0, time);
-        r->step(g, r->cell, inputs, states);
-        outputs[time] = pt_unsqueeze(g, states[0], 0);
-    }
-    return pt_concat(g, outputs, (size_t)steps, 0);
-}
-
-static pt_value *looped(pt_graph *g, const recurrence *r, pt_int steps, pt_value **states)
-{
-    enum { GO, STEP, OUTPUTS, STATES }; /* The body yields these, and all but GO are carried. */
-    size_t count = STATES + r->state_count;
-    pt_value *first[STATES + MAX_STATES], *next[STATES + MAX_STATES], *inputs[GATES];
-    pt_value *end = pt_cast(g, pt_int_tensor(g, steps), PTERON_INT32);
-    const pt_int *dim = states[0]->shape.dim;
-    first[STEP] = pt_integer(g, PTERON_INT32, 0);
-    first[GO] = pt_binary(g, PT_FN_LT, first[STEP], end);
-    first[OUTPUTS] = pt_tfl_filled(g, states[0]->dtype, 0, PT_TFL_SHAPE(g, steps, dim[0], dim[1]));
-    memcpy(first + STATES, states, r->state_count * sizeof *states);
-
-    pt_block_begin(g);
-    for (size_t i = STEP; i < count; i++)
-        next[i] = pt_block_parameter(g, first[i], 0);
-    pt_value *done = pt_binary_real(g, PT_FN_ADD, next[STEP], 1);
-    pt_value *time = r->is_backward ? pt_sub(g, end, done) : next[STEP];
+    const recurrence *r = context;
+    pt_value *inputs[GATES];
+    if (r->is_backward)
+        turn = pt_int_sub(g, pt_dim(g, r->inputs[0], 0), pt_int_add(g, turn, g->one));
     for (size_t i = 0; i < r->input_count; i++)
-        inputs[i] = pt_gather(g, r->inputs[i], 0, &time, 1, false);
-    r->step(g, r->cell, inputs, next + STATES);
-    next[OUTPUTS] = pt_scatter(g, next[OUTPUTS], 0, &time, 1, false, next[STATES], PT_COMBINE_SET);
-    next[STEP] = done;
-    next[GO] = pt_binary(g, PT_FN_LT, done, end);
-    pt_while(g, first[GO], pt_block_end(g, next, count), first + STEP, count - STEP);
-
-    memcpy(states, first + STATES, r->state_count * sizeof *states);
-    return first[OUTPUTS];
+        inputs[i] = pt_select(g, r->inputs[i], 0, turn);
+    r->step(g, r->cell, inputs, states);
+    return states[0];
 }
 
 /* Runs every step, keeps the last states, and returns the stored outputs as [time, batch, n]. */
 static pt_value *recur(pt_graph *g, const recurrence *r)
 {
     pt_int steps = pt_dim(g, r->inputs[0], 0), batch = pt_dim(g, r->inputs[0], 1);
-    pt_value *states[MAX_STATES] = {g->stand_in};
+    pt_value *states[MAX_STATES];
     for (size_t i = 0; i < r->state_count; i++) {
         states[i] = pt_tfl_stored(r->states[i]);
         if (states[i]->shape.rank == 2)
             batch = pt_require_equal(g, batch, states[i]->shape.dim[0], "the batch");
         states[i] = pt_tfl_reshape(g, states[i], PT_TFL_SHAPE(g, batch, NULL));
     }
-    bool is_short = pt_is_static(steps) && steps->offset >= 1 && steps->offset <= MAX_UNROLLED;
-    pt_value *outputs =
-        is_short ? unrolled(g, r, steps->offset, states) : looped(g, r, steps, states);
+    pt_value *outputs = pt_repeat(g, steps, take_turn, r, states, r->state_count);
     for (size_t i = 0; i < r->state_count; i++)
         pt_tfl_store(r->states[i], states[i]);
-    return outputs;
+    return r->is_backward ? pt_flip(g, outputs, 0) : outputs;
 }
 
 /* ---- Sequences ---- */

@@ -1,4 +1,5 @@
 /* Operators that read, make or change a shape. They move stored values as they are. */
+#include "format/blocks.h"
 #include "format/tflite/operator.h"
 
 /* ---- Shapes as tensors ---- */
@@ -169,69 +170,35 @@ static pt_value *tile(pt_graph *g, const pt_tfl_op *op)
 
 /* ---- Between space, depth and batch ---- */
 
-static pt_int block_option(pt_graph *g, const pt_tfl_op *op)
+enum { FROM_SPACE, TO_SPACE };
+
+static pt_value *space_and_depth(pt_graph *g, const pt_tfl_op *op)
 {
     enum { BLOCK_SIZE };
-    return pt_int_of(g, pt_fb_i32(op->options, BLOCK_SIZE));
-}
-
-static pt_value *space_to_depth(pt_graph *g, const pt_tfl_op *op)
-{
+    pt_int size = pt_int_of(g, pt_fb_i32(op->options, BLOCK_SIZE));
+    pt_blocks blocks = {.first = 1, .count = 2, .size = {size, size}, .axis = 3};
     pt_value *x = pt_tfl_require_rank(g, pt_tfl_input(op, 0), 4);
-    const pt_int *dim = x->shape.dim;
-    pt_int block = block_option(g, op);
-    x = pt_tfl_reshape(g, x,
-                       PT_TFL_SHAPE(g, dim[0], pt_int_floor_div(g, dim[1], block), block,
-                                    pt_int_floor_div(g, dim[2], block), block, dim[3]));
-    return pt_flatten(g, pt_swap_axes(g, x, 2, 3), 3, 5);
+    return op->row->variant == FROM_SPACE ? pt_space_to_blocks(g, x, &blocks)
+                                          : pt_blocks_to_space(g, x, &blocks);
 }
 
-static pt_value *depth_to_space(pt_graph *g, const pt_tfl_op *op)
+/* It takes a block's size on each spatial axis, then a pair of pads or crops for each. */
+static pt_value *space_and_batch(pt_graph *g, const pt_tfl_op *op)
 {
-    pt_value *x = pt_tfl_require_rank(g, pt_tfl_input(op, 0), 4);
-    const pt_int *dim = x->shape.dim;
-    pt_int block = block_option(g, op);
-    pt_int depth = pt_int_floor_div(g, dim[3], pt_int_mul(g, block, block));
-    x = pt_tfl_reshape(g, x, PT_TFL_SHAPE(g, dim[0], dim[1], dim[2], block, block, depth));
-    return pt_flatten(g, pt_flatten(g, pt_swap_axes(g, x, 2, 3), 3, 4), 1, 2);
-}
-
-/* These two take a block for each spatial axis, then a pair of pads or crops for each. */
-static pt_value *space_to_batch(pt_graph *g, const pt_tfl_op *op)
-{
-    pt_value *x = pt_tfl_input(op, 0), *zero = pt_tfl_stored_zero(g, pt_tfl_result(op, 0));
-    pt_shape blocks = pt_tfl_extents(op, 1), split = PT_TFL_SHAPE(g, pt_dim(g, x, 0));
-    for (int i = 0; i < blocks.rank; i++) {
-        x = pt_tfl_pad_axis(g, x, i + 1, pt_tfl_item(op, 2, 2 * (size_t)i),
-                            pt_tfl_item(op, 2, 2 * (size_t)i + 1), zero);
-        pt_shape_push(g, &split, pt_int_floor_div(g, pt_dim(g, x, i + 1), blocks.dim[i]));
-        pt_shape_push(g, &split, blocks.dim[i]);
+    pt_blocks blocks = {.first = 1, .count = (int)pt_tfl_length(op, 1)};
+    pt_int before[PT_MAX_RANK], after[PT_MAX_RANK];
+    bool is_from_space = op->row->variant == FROM_SPACE;
+    for (int axis = 0; axis < PT_MAX_RANK; axis++)
+        before[axis] = after[axis] = pt_int_of(g, 0);
+    for (size_t i = 0; i < (size_t)blocks.count && i < PT_COUNT(blocks.size); i++) {
+        blocks.size[i] = pt_tfl_item(op, 1, i);
+        before[i + 1] = pt_int_affine(g, pt_tfl_item(op, 2, 2 * i), is_from_space ? 1 : -1, 0);
+        after[i + 1] = pt_int_affine(g, pt_tfl_item(op, 2, 2 * i + 1), is_from_space ? 1 : -1, 0);
     }
-    for (int axis = blocks.rank + 1; axis < x->shape.rank; axis++)
-        pt_shape_push(g, &split, x->shape.dim[axis]);
-    x = pt_reshape(g, x, &split);
-    for (int i = 0; i < blocks.rank; i++)
-        x = pt_move_axis(g, x, 2 * i + 2, i);
-    return pt_flatten(g, x, 0, blocks.rank);
-}
-
-static pt_value *batch_to_space(pt_graph *g, const pt_tfl_op *op)
-{
-    pt_value *x = pt_tfl_input(op, 0);
-    pt_shape blocks = pt_tfl_extents(op, 1), split = blocks;
-    pt_int block_count = pt_shape_product(g, &blocks, 0, blocks.rank), zero = pt_int_of(g, 0);
-    pt_shape_push(g, &split, pt_int_floor_div(g, pt_dim(g, x, 0), block_count));
-    for (int axis = 1; axis < x->shape.rank; axis++)
-        pt_shape_push(g, &split, x->shape.dim[axis]);
-    x = pt_reshape(g, x, &split);
-    for (int i = blocks.rank; i--;)
-        x = pt_move_axis(g, x, i, 2 * i + 2);
-    for (int i = blocks.rank; i--;)
-        x = pt_flatten(g, x, 2 * i + 1, 2 * i + 2);
-    for (int i = 0; i < blocks.rank; i++)
-        x = pt_tfl_pad_axis(g, x, i + 1, pt_int_sub(g, zero, pt_tfl_item(op, 2, 2 * (size_t)i)),
-                            pt_int_sub(g, zero, pt_tfl_item(op, 2, 2 * (size_t)i + 1)), NULL);
-    return x;
+    pt_value *x = pt_tfl_input(op, 0), *fill = pt_tfl_stored_zero(g, pt_tfl_result(op, 0));
+    if (is_from_space)
+        return pt_space_to_blocks(g, pt_pad(g, x, before, after, PT_PAD_CONSTANT, fill), &blocks);
+    return pt_pad(g, pt_blocks_to_space(g, x, &blocks), before, after, PT_PAD_CONSTANT, fill);
 }
 
 const pt_tfl_row pt_tfl_shapes[] = {
@@ -247,9 +214,9 @@ const pt_tfl_row pt_tfl_shapes[] = {
     {"TRANSPOSE", transpose, .parts = PT_TFL_BY_PARTS},
     {"BROADCAST_TO", broadcast_to, .parts = PT_TFL_BY_PARTS},
     {"TILE", tile, .parts = PT_TFL_BY_PARTS},
-    {"SPACE_TO_DEPTH", space_to_depth},
-    {"DEPTH_TO_SPACE", depth_to_space},
-    {"SPACE_TO_BATCH_ND", space_to_batch},
-    {"BATCH_TO_SPACE_ND", batch_to_space},
+    {"SPACE_TO_DEPTH", space_and_depth, FROM_SPACE},
+    {"DEPTH_TO_SPACE", space_and_depth, TO_SPACE},
+    {"SPACE_TO_BATCH_ND", space_and_batch, FROM_SPACE},
+    {"BATCH_TO_SPACE_ND", space_and_batch, TO_SPACE},
     {0},
 };

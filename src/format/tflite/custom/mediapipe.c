@@ -1,5 +1,6 @@
 /* MediaPipe's operators, for its segmentation and face-mesh models. */
 #include "base/checked.h"
+#include "format/grid.h"
 #include "format/tflite/operator.h"
 
 #include <math.h>
@@ -59,7 +60,8 @@ static pt_value *window_tap(pt_graph *g, pt_value *x, const pt_value *pooled,
     return x;
 }
 
-/* The second output is the first maximum's place in its window, plus 0.1. */
+/* The second output is the maximum's place in its window, in row-major order, plus 0.1. Of equal
+ * maxima the first in column-major order wins, as in the XNNPACK kernel that LiteRT runs it on. */
 static pt_value *max_pool_with_argmax(pt_graph *g, const pt_tfl_op *op)
 {
     pt_value *x = pt_tfl_require_rank(g, pt_tfl_real(op, 0), 4);
@@ -72,13 +74,14 @@ static pt_value *max_pool_with_argmax(pt_graph *g, const pt_tfl_op *op)
     }
     pt_value *pooled = pt_pool(g, x, &attrs, NULL).values;
 
-    int32_t width = attrs.window.size[1], last = attrs.window.size[0] * width - 1;
+    int32_t height = attrs.window.size[0], width = attrs.window.size[1], last = height * width - 1;
     pt_value *places = pt_tfl_filled(g, x->dtype, (float)last + 0.1F, pooled->shape);
-    for (int32_t place = last; place--;) {
-        pt_value *tap =
-            window_tap(g, x, pooled, &attrs.window, (int32_t[]){place / width, place % width});
-        places = pt_where(g, pt_binary(g, PT_FN_EQ, tap, pooled),
-                          pt_real(g, x->dtype, (float)place + 0.1F), places);
+    for (int32_t i = last; i--;) {
+        int32_t tap[] = {i % height, i / height};
+        pt_value *is_maximum =
+            pt_binary(g, PT_FN_EQ, window_tap(g, x, pooled, &attrs.window, tap), pooled);
+        places = pt_where(g, is_maximum,
+                          pt_real(g, x->dtype, (float)(tap[0] * width + tap[1]) + 0.1F), places);
     }
     pt_tfl_yield(op, 1, places);
     return pt_tfl_activate(g, pooled, (uint8_t)struct_field(op, ACTIVATION));
@@ -204,30 +207,6 @@ static pt_value *landmarks_to_transform(pt_graph *g, const pt_tfl_op *op)
     return pt_unsqueeze(g, pt_tfl_join(g, upper, lower, 0), 0);
 }
 
-/* Where one coordinate of each output pixel falls along an axis of the picture. */
-typedef struct sampling {
-    pt_value *neighbours[2], *fraction, *is_inside;
-} sampling;
-
-static sampling sample_axis(pt_graph *g, pt_value *at, pt_int extent)
-{
-    pt_value *last = pt_cast(g, pt_int_tensor(g, pt_int_sub(g, extent, g->one)), at->dtype);
-    pt_value *zero = pt_real(g, at->dtype, 0);
-    sampling s = {.is_inside = pt_binary(g, PT_FN_AND, pt_binary(g, PT_FN_LE, zero, at),
-                                         pt_binary(g, PT_FN_LE, at, last))};
-    at = pt_where(g, s.is_inside, at, zero);
-    pt_value *before = pt_unary(g, PT_FN_FLOOR, at);
-    s.neighbours[0] = pt_cast(g, before, PTERON_INT32);
-    s.neighbours[1] = pt_cast(g, pt_unary(g, PT_FN_CEIL, at), PTERON_INT32);
-    s.fraction = pt_unsqueeze(g, pt_sub(g, at, before), -1);
-    return s;
-}
-
-static pt_value *blend(pt_graph *g, pt_value *const *ends, pt_value *fraction)
-{
-    return pt_add(g, ends[0], pt_mul(g, pt_sub(g, ends[1], ends[0]), fraction));
-}
-
 /* Samples the picture at each transformed pixel's centre, and gives 0 outside it. */
 static pt_value *transform_tensor(pt_graph *g, const pt_tfl_op *op)
 {
@@ -240,20 +219,19 @@ static pt_value *transform_tensor(pt_graph *g, const pt_tfl_op *op)
     pt_value *at = pt_cast(g, pt_tfl_join(g, pixels[1], pixels[0], -1), PTERON_FLOAT32);
     at = apply_transform(g, op, pt_binary_real(g, PT_FN_ADD, at, 0.5));
     at = pt_binary_real(g, PT_FN_SUB, at, 0.5);
-    sampling down = sample_axis(g, pt_tfl_element(g, at, -1, 1), pt_dim(g, x, 0));
-    sampling across = sample_axis(g, pt_tfl_element(g, at, -1, 0), pt_dim(g, x, 1));
 
-    pt_value *rows[2], *taps[2];
-    for (int i = 0; i < 2; i++) {
-        for (int j = 0; j < 2; j++)
-            taps[j] = pt_gather(g, x, 0, (pt_value *[]){down.neighbours[i], across.neighbours[j]},
-                                2, false);
-        rows[i] = blend(g, taps, across.fraction);
+    pt_value *places[2], *zero = pt_real(g, PTERON_FLOAT32, 0);
+    pt_value *is_inside = pt_integer(g, PTERON_BOOL, true);
+    for (int axis = 0; axis < 2; axis++) {
+        pt_value *last = pt_int_tensor(g, pt_int_sub(g, pt_dim(g, x, axis), g->one));
+        places[axis] = pt_tfl_element(g, at, -1, 1 - axis);
+        pt_value *kept =
+            pt_ternary(g, PT_FN_CLAMP, places[axis], zero, pt_cast(g, last, zero->dtype));
+        is_inside = pt_binary(g, PT_FN_AND, is_inside, pt_binary(g, PT_FN_EQ, kept, places[axis]));
     }
-    pt_value *is_inside = pt_binary(g, PT_FN_AND, down.is_inside, across.is_inside);
-    pt_value *y = pt_where(g, pt_unsqueeze(g, is_inside, -1), blend(g, rows, down.fraction),
-                           pt_real(g, x->dtype, 0));
-    return pt_unsqueeze(g, y, 0);
+    pt_value *y =
+        pt_grid_sample(g, pt_unsqueeze(g, x, 0), zero, places, PT_GRID_LINEAR, PT_PAD_CONSTANT);
+    return pt_unsqueeze(g, pt_where(g, pt_unsqueeze(g, is_inside, -1), y, zero), 0);
 }
 
 const pt_tfl_row pt_tfl_mediapipe[] = {
