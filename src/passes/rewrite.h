@@ -23,6 +23,13 @@ size_t pt_rewrite(pt_graph *g, pt_rule rule, void *context);
 
 /* The passes, in the order that they run. */
 void pt_fold_all_but_weights(pt_graph *g);
+void pt_find_composites(pt_graph *g);
+void pt_find_attention(pt_graph *g);
+void pt_keep_narrow(pt_graph *g);
+void pt_follow_layouts(pt_graph *g);
+void pt_absorb_into_products(pt_graph *g);
 void pt_fold_all(pt_graph *g);
+void pt_fuse_maps(pt_graph *g);
+void pt_fuse_epilogues(pt_graph *g);
 
 #endif

@@ -1,0 +1,239 @@
+/* Recognising activations, norms and the safe softmax, however a framework spelled them out. */
+#include "passes/match.h"
+
+#include <math.h>
+
+enum { MAX_FACTORS = 4 };
+
+#define SQRT_HALF 0.70710678118654752
+#define SQRT_2_OVER_PI 0.79788456080286536
+#define GELU_CUBIC 0.044715
+
+/* ---- Products, in whatever order they were multiplied ---- */
+
+typedef struct factor {
+    pt_value *value;
+    bool divides;
+} factor;
+
+typedef struct product {
+    double scale;
+    int count;
+    factor factors[MAX_FACTORS];
+} product;
+
+/* A value that something else reads too stays whole: it may be the x of x * f(x). */
+static product factorize(pt_value *const *args, bool is_quotient)
+{
+    product p = {1, 2, {{args[0]}, {args[1], is_quotient}}};
+    for (int i = 0, turns = 0; i < p.count && turns < 4 * MAX_FACTORS; turns++) {
+        factor f = p.factors[i];
+        pt_value *const *parts = f.value->uses == 1 ? pt_match(f.value, PT_FN_MUL) : NULL;
+        pt_value *const *ratio = f.value->uses == 1 ? pt_match(f.value, PT_FN_DIV) : NULL;
+        double number;
+        if (pt_is_uniform(f.value, &number) && isnormal(number)) {
+            p.scale = f.divides ? p.scale / number : p.scale * number;
+            p.factors[i] = p.factors[--p.count];
+        } else if ((parts || ratio) && p.count < MAX_FACTORS) {
+            parts = parts ? parts : ratio;
+            p.factors[i].value = parts[0];
+            p.factors[p.count++] = (factor){parts[1], f.divides != (ratio != NULL)};
+        } else {
+            i++;
+        }
+    }
+    return p;
+}
+
+/* ---- x times a gate of x ---- */
+
+static pt_value *argument_of(const pt_value *v, pt_fn fn)
+{
+    pt_value *const *args = pt_match(v, fn);
+    return args ? args[0] : NULL;
+}
+
+static pt_value *minus_number(const pt_value *v, double wanted)
+{
+    double number;
+    pt_value *x = pt_match_number(v, PT_FN_ADD, &number);
+    return x && number == wanted ? x : NULL;
+}
+
+static bool is_multiple(pt_value *v, const pt_value *x, double wanted)
+{
+    double scale = 1, own_scale = 1;
+    return v && pt_peel_scale(v, &scale) == pt_peel_scale((pt_value *)x, &own_scale) &&
+           pt_is_near(scale / own_scale, wanted);
+}
+
+static pt_value *clamped(const pt_value *v, double high)
+{
+    pt_value *const *args = pt_match(v, PT_FN_CLAMP);
+    return args && pt_is_number(args[1], 0) && pt_is_number(args[2], high) ? args[0] : NULL;
+}
+
+static bool is_cubic_term(pt_value *v, const pt_value *x)
+{
+    pt_value *const *args = pt_match(v, PT_FN_MUL);
+    product p = args ? factorize(args, false) : (product){0};
+    double degree = 0, power;
+    for (int i = 0; i < p.count; i++) {
+        pt_value *f = p.factors[i].value;
+        if (p.factors[i].divides || (f != x && pt_match_number(f, PT_FN_POW, &power) != x))
+            return false;
+        degree += f == x ? 1 : power;
+    }
+    return degree == 3 && pt_is_near(p.scale, GELU_CUBIC);
+}
+
+static bool is_gelu_polynomial(pt_value *v, const pt_value *x)
+{
+    double scale = 1;
+    pt_value *const *terms = v ? pt_match(pt_peel_scale(v, &scale), PT_FN_ADD) : NULL;
+    return terms && pt_is_near(scale, SQRT_2_OVER_PI) && (terms[0] == x || terms[1] == x) &&
+           is_cubic_term(terms[terms[0] == x], x);
+}
+
+/* The function that scale * x * gate is, if any. */
+static pt_fn gated_function(const pt_value *x, const pt_value *gate, double scale)
+{
+    pt_value *odd = minus_number(gate, 1);
+    if (scale == 1 && argument_of(gate, PT_FN_SIGMOID) == x)
+        return PT_FN_SILU;
+    if (scale == 0.5 && is_multiple(argument_of(odd, PT_FN_ERF), x, SQRT_HALF))
+        return PT_FN_GELU;
+    if (scale == 0.5 && is_gelu_polynomial(argument_of(odd, PT_FN_TANH), x))
+        return PT_FN_GELU_TANH;
+    if (pt_is_near(scale, 1.0 / 6) && minus_number(clamped(gate, 6), 3) == x)
+        return PT_FN_HARDSWISH;
+    if (scale == 1 && is_multiple(minus_number(clamped(gate, 1), 0.5), x, 1.0 / 6))
+        return PT_FN_HARDSWISH;
+    return PT_FN_COUNT;
+}
+
+/* ---- Norms ---- */
+
+/* The reduction that `v` is the mean of, whether it was spelled as a mean or as a scaled sum. */
+static const pt_node *mean_of(pt_graph *g, pt_value *v)
+{
+    double scale = 1;
+    const pt_node *node = pt_unreshaped(pt_peel_scale(pt_unreshaped(v), &scale))->node;
+    if (node->op != PT_OP_REDUCE)
+        return NULL;
+    pt_axis_attrs along = node->attrs.along;
+    pt_int count = pt_shape_product(g, &node->in[0]->shape, along.axis, along.axis + along.count);
+    if (along.combine == PT_COMBINE_MEAN)
+        return scale == 1 ? node : NULL;
+    bool divides_by_count = pt_is_static(count) && pt_is_near(scale * (double)count->offset, 1);
+    return along.combine == PT_COMBINE_SUM && divides_by_count ? node : NULL;
+}
+
+/* The y of a factor that is 1 / sqrt(y). */
+static pt_value *under_inverse_root(factor f)
+{
+    pt_value *v = pt_unreshaped(f.value);
+    double power = 0;
+    pt_value *base = pt_match_number(v, PT_FN_POW, &power);
+    if (base && power == (f.divides ? 0.5 : -0.5))
+        return base;
+    return argument_of(v, f.divides ? PT_FN_SQRT : PT_FN_RSQRT);
+}
+
+/* x / sqrt(mean(x * x) + epsilon), where x may be a value less its mean. */
+static pt_value *as_norm(pt_graph *g, pt_value *x, factor f)
+{
+    double epsilon;
+    pt_value *sum = under_inverse_root(f);
+    pt_value *variance = sum ? pt_match_number(pt_unreshaped(sum), PT_FN_ADD, &epsilon) : NULL;
+    const pt_node *reduce = variance ? mean_of(g, variance) : NULL;
+    pt_value *const *square = reduce ? pt_match(reduce->in[0], PT_FN_MUL) : NULL;
+    if (!square || square[0] != x || square[1] != x || epsilon < 0 ||
+        !pt_shape_same(&reduce->out->shape, &f.value->shape))
+        return NULL;
+    pt_axis_attrs along = reduce->attrs.along;
+    if (along.count > 1 && along.axis + along.count < x->shape.rank)
+        return NULL; /* Moving several axes to the end would cost more than the norm saves. */
+
+    pt_value *const *centered = pt_match(x, PT_FN_SUB);
+    const pt_node *mean = centered ? mean_of(g, centered[1]) : NULL;
+    bool has_mean = mean && mean->in[0] == centered[0] &&
+                    pt_shape_same(&centered[0]->shape, &x->shape) &&
+                    pt_shape_same(&mean->out->shape, &f.value->shape) &&
+                    pt_shape_same(&centered[1]->shape, &f.value->shape);
+    uint32_t axes = ((1U << along.count) - 1) << along.axis;
+    return pt_norm(g, has_mean ? centered[0] : x, axes, (pt_norm_attrs){(float)epsilon, !has_mean});
+}
+
+static pt_value *as_composite(pt_graph *g, const product *p, int x_at, int gate_at)
+{
+    factor x = p->factors[x_at], gate = p->factors[gate_at];
+    if (x.divides)
+        return NULL;
+    pt_fn fn = gate.divides ? PT_FN_COUNT : gated_function(x.value, gate.value, p->scale);
+    pt_value *result = fn == PT_FN_COUNT ? as_norm(g, x.value, gate) : pt_unary(g, fn, x.value);
+    if (result && fn == PT_FN_COUNT)
+        result = pt_binary_real(g, PT_FN_MUL, result, p->scale);
+    for (int i = 0; result && i < p->count; i++)
+        if (i != x_at && i != gate_at)
+            result = pt_binary(g, p->factors[i].divides ? PT_FN_DIV : PT_FN_MUL, result,
+                               p->factors[i].value);
+    return result;
+}
+
+static pt_value *product_as_composite(pt_graph *g, pt_value *const *args, bool is_quotient)
+{
+    product p = factorize(args, is_quotient);
+    pt_value *result = NULL;
+    for (int x = 0; x < p.count; x++)
+        for (int gate = 0; gate < p.count && !result; gate++)
+            result = x == gate ? NULL : as_composite(g, &p, x, gate);
+    return result;
+}
+
+/* ---- PyTorch's safe softmax: where(not any(x != -inf), 0, softmax(x)) ---- */
+
+static bool tests_minus_infinity(const pt_value *test, pt_fn fn, const pt_value *x)
+{
+    double number = 0;
+    pt_value *tested = pt_match_number(test, fn, &number);
+    return tested && pt_unreshaped(tested) == pt_unreshaped(x) && number == -INFINITY;
+}
+
+static pt_value *as_safe_softmax(pt_graph *g, pt_value *const *args)
+{
+    const pt_node *softmax = pt_unreshaped(args[2])->node;
+    pt_value *any = argument_of(pt_unreshaped(args[0]), PT_FN_NOT);
+    const pt_node *reduce = any ? pt_unreshaped(any)->node : NULL;
+    if (softmax->op != PT_OP_SOFTMAX || softmax->attrs.softmax.log || !pt_is_number(args[1], 0) ||
+        !reduce || reduce->op != PT_OP_REDUCE || reduce->attrs.along.combine != PT_COMBINE_MAX)
+        return NULL;
+    pt_value *x = softmax->in[0], *test = reduce->in[0];
+    pt_shape rows = args[2]->shape;
+    rows.dim[rows.rank ? rows.rank - 1 : 0] = g->one;
+    bool is_by_row =
+        pt_shape_same(&args[0]->shape, &rows) && pt_shape_same(&reduce->out->shape, &rows) &&
+        pt_shape_same(&test->shape, &args[2]->shape) && pt_dim(g, x, -1) == pt_dim(g, test, -1);
+    if (!is_by_row || (!tests_minus_infinity(test, PT_FN_NE, x) &&
+                       !tests_minus_infinity(argument_of(test, PT_FN_NOT), PT_FN_EQ, x)))
+        return NULL;
+    return pt_reshape(g, pt_softmax(g, x, -1, (pt_softmax_attrs){.safe = true}), &args[2]->shape);
+}
+
+static bool find_composite(pt_rewriter *r, const pt_node *node, pt_value **results)
+{
+    if (node->op != PT_OP_MAP || node->out->dtype != PTERON_FLOAT32)
+        return false;
+    pt_value *found = NULL;
+    if (pt_match(node->out, PT_FN_MUL) || pt_match(node->out, PT_FN_DIV))
+        found = product_as_composite(r->g, node->in, pt_match(node->out, PT_FN_DIV) != NULL);
+    else if (pt_match(node->out, PT_FN_SELECT))
+        found = as_safe_softmax(r->g, node->in);
+    *results = found ? pt_broadcast(r->g, found, &node->out->shape) : NULL;
+    return found != NULL;
+}
+
+void pt_find_composites(pt_graph *g)
+{
+    pt_rewrite(g, find_composite, NULL);
+}
