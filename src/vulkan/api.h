@@ -1,0 +1,88 @@
+/* A Vulkan instance and a table of its functions. The loader is opened at run time, so the library
+ * loads on a machine without one and shares nothing with an application that uses Vulkan itself. */
+#ifndef PT_VULKAN_API_H
+#define PT_VULKAN_API_H
+
+#include "base/library.h"
+#include "base/memory.h"
+
+#define VK_NO_PROTOTYPES
+#include <vulkan/vulkan_core.h>
+
+#define PT_VK_INSTANCE_FUNCTIONS(F)                                                                \
+    F(CreateDevice)                                                                                \
+    F(DestroyInstance)                                                                             \
+    F(EnumerateDeviceExtensionProperties)                                                          \
+    F(EnumeratePhysicalDevices)                                                                    \
+    F(GetDeviceProcAddr)                                                                           \
+    F(GetPhysicalDeviceMemoryProperties)                                                           \
+    F(GetPhysicalDeviceProperties)                                                                 \
+    F(GetPhysicalDeviceProperties2)                                                                \
+    F(GetPhysicalDeviceQueueFamilyProperties)
+
+#define PT_VK_DEVICE_FUNCTIONS(F)                                                                  \
+    F(AllocateCommandBuffers)                                                                      \
+    F(AllocateDescriptorSets)                                                                      \
+    F(AllocateMemory)                                                                              \
+    F(BeginCommandBuffer)                                                                          \
+    F(BindBufferMemory)                                                                            \
+    F(CmdBindDescriptorSets)                                                                       \
+    F(CmdBindPipeline)                                                                             \
+    F(CmdCopyBuffer)                                                                               \
+    F(CmdDispatch)                                                                                 \
+    F(CmdPipelineBarrier)                                                                          \
+    F(CmdPushConstants)                                                                            \
+    F(CreateBuffer)                                                                                \
+    F(CreateCommandPool)                                                                           \
+    F(CreateComputePipelines)                                                                      \
+    F(CreateDescriptorPool)                                                                        \
+    F(CreateDescriptorSetLayout)                                                                   \
+    F(CreateFence)                                                                                 \
+    F(CreatePipelineCache)                                                                         \
+    F(CreatePipelineLayout)                                                                        \
+    F(CreateShaderModule)                                                                          \
+    F(DestroyBuffer)                                                                               \
+    F(DestroyCommandPool)                                                                          \
+    F(DestroyDescriptorPool)                                                                       \
+    F(DestroyDescriptorSetLayout)                                                                  \
+    F(DestroyDevice)                                                                               \
+    F(DestroyFence)                                                                                \
+    F(DestroyPipeline)                                                                             \
+    F(DestroyPipelineCache)                                                                        \
+    F(DestroyPipelineLayout)                                                                       \
+    F(DestroyShaderModule)                                                                         \
+    F(EndCommandBuffer)                                                                            \
+    F(FlushMappedMemoryRanges)                                                                     \
+    F(FreeMemory)                                                                                  \
+    F(GetBufferMemoryRequirements)                                                                 \
+    F(GetDeviceQueue)                                                                              \
+    F(GetFenceStatus)                                                                              \
+    F(GetPipelineCacheData)                                                                        \
+    F(InvalidateMappedMemoryRanges)                                                                \
+    F(MapMemory)                                                                                   \
+    F(QueueSubmit)                                                                                 \
+    F(ResetFences)                                                                                 \
+    F(UpdateDescriptorSets)                                                                        \
+    F(WaitForFences)
+
+typedef struct pt_vk_api {
+    pt_library *loader;
+    VkInstance instance;
+#define PT_VK_MEMBER(name) PFN_vk##name name;
+    PT_VK_INSTANCE_FUNCTIONS(PT_VK_MEMBER)
+    PT_VK_DEVICE_FUNCTIONS(PT_VK_MEMBER)
+#undef PT_VK_MEMBER
+} pt_vk_api;
+
+/* Fails with PTERON_NO_DEVICE where there is no loader or no driver. Close it even then. */
+pteron_status pt_vk_api_open(pt_vk_api *vk, const pteron_allocator *allocator, pteron_error *err);
+void pt_vk_api_close(pt_vk_api *vk);
+
+void pt_vk_api_load_device(pt_vk_api *vk, VkDevice device);
+
+bool pt_vk_has_extension(const VkExtensionProperties *extensions, uint32_t count, const char *name);
+
+/* Turns a failure into an error. `action` completes "Vulkan could not". */
+pteron_status pt_vk_check(VkResult result, const char *action, pteron_error *err);
+
+#endif

@@ -1,0 +1,233 @@
+/* The back end's table, and what it does once for a stage: claiming nodes and preparing them. */
+#include "base/checked.h"
+#include "graph/constant.h"
+#include "vulkan/executor.h"
+#include "vulkan/kernels/kernels.h"
+#include "vulkan/vulkan.h"
+#include "vulkan/weights.h"
+
+/* A larger constant may well be read by many steps, so each does not get a copy in its bundle. */
+enum { SMALL_CONSTANT_BYTES = 64 << 10 };
+
+static const pt_vk_kernel *const kernels[PT_OP_COUNT] = {
+    [PT_OP_COPY] = &pt_vk_copy_kernel,       [PT_OP_MAP] = &pt_vk_map_kernel,
+    [PT_OP_IOTA] = &pt_vk_iota_kernel,       [PT_OP_CONCAT] = &pt_vk_concat_kernel,
+    [PT_OP_PAD] = &pt_vk_pad_kernel,         [PT_OP_GATHER] = &pt_vk_gather_kernel,
+    [PT_OP_SCATTER] = &pt_vk_scatter_kernel, [PT_OP_NONZERO] = &pt_vk_nonzero_kernel,
+    [PT_OP_REDUCE] = &pt_vk_reduce_kernel,   [PT_OP_ARG_REDUCE] = &pt_vk_arg_reduce_kernel,
+    [PT_OP_SCAN] = &pt_vk_scan_kernel,       [PT_OP_SORT] = &pt_vk_sort_kernel,
+    [PT_OP_FFT] = &pt_vk_fft_kernel,         [PT_OP_SOFTMAX] = &pt_vk_softmax_kernel,
+    [PT_OP_NORM] = &pt_vk_norm_kernel,       [PT_OP_CONV] = &pt_vk_product_kernel,
+    [PT_OP_MATMUL] = &pt_vk_product_kernel,  [PT_OP_POOL] = &pt_vk_pool_kernel,
+    [PT_OP_RESIZE] = &pt_vk_resize_kernel,   [PT_OP_ATTENTION] = &pt_vk_attention_kernel,
+};
+
+static const pt_vk_kernel *kernel_for(const pt_node *node)
+{
+    return pt_vk_is_global_pool(node) ? &pt_vk_global_pool_kernel : kernels[node->op];
+}
+
+/* ---- Claiming ---- */
+
+/* Whether a value can be bound whole. One whose extents vary is checked when it is recorded. */
+static bool fits_binding(const pt_backend *backend, const pt_value *value)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < value->shape.rank; axis++) {
+        if (!pt_is_static(value->shape.dim[axis]))
+            return true;
+        count *= value->shape.dim[axis]->offset;
+    }
+    return count <= INT32_MAX / 2 &&
+           count * pteron_dtype_bits(value->dtype) / 8 <= (int64_t)backend->max_buffer_size;
+}
+
+static bool computes_in_float64(const pt_node *node)
+{
+    for (size_t i = 0; node->map && i < PT_MAP_REGISTERS; i++) {
+        if (node->map->dtypes[i] == PTERON_FLOAT64)
+            return true;
+    }
+    return node->out->dtype == PTERON_FLOAT64 ||
+           (node->input_count && node->in[0]->dtype == PTERON_FLOAT64);
+}
+
+static bool claim(pt_backend *backend, const pt_node *node, const pt_stage_options *options,
+                  pt_claim *out)
+{
+    (void)options;
+    const pt_vk_kernel *kernel = kernel_for(node);
+    *out = kernel->claim;
+    if (node->op == PT_OP_COPY)
+        return true;
+    if (computes_in_float64(node) && !kernel->only_moves)
+        return false;
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        if (node->in[i] && !fits_binding(backend, pt_root(node->in[i])))
+            return false;
+    }
+    for (uint32_t i = 0; i < node->output_count; i++) {
+        if (!fits_binding(backend, &node->out[i]))
+            return false;
+    }
+    return !kernel->refine || kernel->refine(node, out);
+}
+
+/* ---- Preparing ---- */
+
+typedef struct stage {
+    pt_arena arena;
+    pt_vk_holdings holdings;
+    PT_LIST(pt_vk_pipeline *) pipelines;
+} stage;
+
+/* Gives a recipe to each constant that the kernel does not pack, and bundles what is worth it. */
+static void choose_storage(pt_vk_step *step)
+{
+    for (uint32_t i = 0; i < step->node->input_count; i++) {
+        pt_vk_constant *constant = &step->constants[i];
+        const pt_value *root = step->node->in[i] ? pt_root(step->node->in[i]) : NULL;
+        if (constant->recipe.layout) {
+            constant->is_bundled = true;
+        } else if (root && root->node->op == PT_OP_CONSTANT) {
+            constant->recipe = (pt_vk_recipe){PT_VK_VERBATIM, root->dtype};
+            constant->is_bundled =
+                !step->kernel->never_bundles && pt_static_bytes(root) <= SMALL_CONSTANT_BYTES;
+        }
+    }
+}
+
+static pteron_status prepare_step(pt_vk_device *device, stage *s, pt_step *given, pteron_error *err)
+{
+    const pt_node *node = given->node;
+    pt_vk_step *step = given->prepared = PT_NEW(&s->arena, pt_vk_step, 1);
+    if (!step)
+        return pt_fail_memory(err, sizeof *step);
+    *step = (pt_vk_step){node, kernel_for(node)};
+    step->pass_count = PT_VK_PASSES + node->input_count / CONCAT_PARTS;
+    step->passes = PT_NEW(&s->arena, pt_vk_pass, step->pass_count);
+    step->constants = PT_NEW(&s->arena, pt_vk_constant, node->input_count);
+    if (!step->passes || !step->constants)
+        return pt_fail_memory(err, step->pass_count * sizeof(pt_vk_pass));
+
+    step->kernel->describe(device, step);
+    choose_storage(step);
+    PT_TRY(pt_vk_weights_hold(&s->holdings, step, err));
+    for (pt_vk_pass *pass = step->passes; pass < step->passes + step->pass_count; pass++) {
+        if (pass->key.shader == PT_VK_NO_SHADER)
+            continue;
+        pt_vk_assign_slots(step, pass);
+        PT_TRY(pt_vk_pipeline_find(device, &pass->key, &pass->pipeline, err));
+        if (!PT_PUSH(&s->arena, &s->pipelines, pass->pipeline))
+            return pt_fail_memory(err, s->pipelines.count * sizeof(void *));
+    }
+    return PTERON_OK;
+}
+
+static pteron_status prepare(pt_backend *backend, pt_step *steps, size_t count,
+                             const pt_stage_options *options, void **prepared, pteron_error *err)
+{
+    (void)options;
+    pt_vk_device *device = pt_vk_device_of(backend);
+    stage *s = *prepared = pt_allocate(&backend->allocator, sizeof *s);
+    if (!s)
+        return pt_fail_memory(err, sizeof *s);
+    *s = (stage){.arena = {backend->allocator}, .holdings = {device, &s->arena}};
+    for (size_t i = 0; i < count; i++)
+        PT_TRY(prepare_step(device, s, &steps[i], err));
+    PT_TRY(pt_vk_pipelines_compile(device, s->pipelines.at, s->pipelines.count, err));
+    return pt_vk_weights_upload(&s->holdings, err);
+}
+
+static void release(pt_backend *backend, pt_step *steps, size_t count, void *prepared)
+{
+    (void)steps;
+    (void)count;
+    stage *s = prepared;
+    if (!s)
+        return;
+    pt_vk_weights_release(&s->holdings);
+    pt_arena_free(&s->arena);
+    pt_release(&backend->allocator, s);
+}
+
+/* ---- Buffers ---- */
+
+static void buffer_free(pt_backend *backend, pt_buffer *buffer)
+{
+    if (buffer)
+        pt_vk_buffer_destroy(pt_vk_device_of(backend), (pt_vk_buffer *)buffer);
+    pt_release(&backend->allocator, buffer);
+}
+
+static pteron_status buffer_create(pt_backend *backend, size_t size, pt_buffer **out,
+                                   pteron_error *err)
+{
+    pt_vk_buffer *buffer = pt_allocate_zeroed(&backend->allocator, 1, sizeof *buffer);
+    *out = NULL;
+    if (!buffer)
+        return pt_fail_memory(err, sizeof *buffer);
+    pteron_status status =
+        pt_vk_buffer_create(pt_vk_device_of(backend), size, PT_VK_ON_DEVICE, buffer, err);
+    if (status == PTERON_OK)
+        *out = (pt_buffer *)buffer;
+    else
+        buffer_free(backend, (pt_buffer *)buffer);
+    return status;
+}
+
+static pteron_status buffer_write(pt_backend *backend, pt_buffer *buffer, const void *data,
+                                  size_t size, pteron_error *err)
+{
+    return pt_vk_buffer_write(pt_vk_device_of(backend), (pt_vk_buffer *)buffer, data, size, err);
+}
+
+static pteron_status buffer_read(pt_backend *backend, pt_buffer *buffer, void *data, size_t size,
+                                 pteron_error *err)
+{
+    return pt_vk_buffer_read(pt_vk_device_of(backend), (pt_vk_buffer *)buffer, data, size, err);
+}
+
+/* ---- Opening ---- */
+
+static void close_backend(pt_backend *backend)
+{
+    pteron_allocator allocator = backend->allocator;
+    pt_vk_pipelines_close(pt_vk_device_of(backend));
+    pt_vk_device_close(pt_vk_device_of(backend));
+    pt_release(&allocator, backend);
+}
+
+static const pt_backend_ops ops = {
+    .close = close_backend,
+    .claim = claim,
+    .prepare = prepare,
+    .release = release,
+    .scratch = pt_vk_measure_scratch,
+    .record = pt_vk_record,
+    .discard = pt_vk_discard,
+    .run = pt_vk_run,
+    .buffer_create = buffer_create,
+    .buffer_free = buffer_free,
+    .buffer_write = buffer_write,
+    .buffer_read = buffer_read,
+};
+
+pteron_status pt_vulkan_open(const pteron_allocator *allocator, int choice, const char *cache_dir,
+                             pt_backend **out, pteron_error *err)
+{
+    (void)cache_dir;
+    pt_vk_device *device = pt_allocate_zeroed(allocator, 1, sizeof *device);
+    *out = NULL;
+    if (!device)
+        return pt_fail_memory(err, sizeof *device);
+    device->backend = (pt_backend){.ops = &ops, .kind = "vulkan", .allocator = *allocator};
+    pteron_status status = pt_vk_device_open(device, choice, err);
+    if (status == PTERON_OK)
+        status = pt_vk_pipelines_open(device, err);
+    if (status == PTERON_OK)
+        *out = &device->backend;
+    else
+        close_backend(&device->backend);
+    return status;
+}

@@ -1,0 +1,168 @@
+/* The numbers that the host and the shaders agree on. The build turns each enumerator here, and
+ * those of the dtypes, the primitives and the maps, into a GLSL constant of the same name.
+ *
+ * A shader is given four things:
+ *   operands  Tensors. The format of each is a specialization constant, its start a push constant.
+ *   options   Specialization constants. None depends on an extent that may vary.
+ *   args      Push constants.
+ *   the table A uniform buffer with a row for each axis. Column n holds the strides of operand n,
+ *             and a shader may give the columns of operands that it lacks other meanings. */
+#ifndef PT_VULKAN_INTERFACE_H
+#define PT_VULKAN_INTERFACE_H
+
+enum {
+    GROUP_SIZE = 128, /* Invocations in every workgroup. */
+    SLOTS = 4,        /* Storage bindings. The first is the result's, and the only one written. */
+    OPERANDS = 14,
+    OPTIONS = 12,
+    ARGS = 17,
+    TABLE_COLUMNS = 16,
+    TABLE_ROWS = 8,
+    EXTENT_COLUMN = OPERANDS,
+};
+
+/* The ids of the specialization constants. The formats come first. */
+enum {
+    CONSTANT_STEP_COUNT = OPERANDS,
+    CONSTANT_FIRST_STEP,
+    CONSTANT_FIRST_OPTION = CONSTANT_FIRST_STEP + 12,
+    CONSTANTS = CONSTANT_FIRST_OPTION + OPTIONS,
+};
+
+/* The first bit of each field of a format, above the operand's number. An absent operand's is 0.
+ * The last two say how an epilogue's operand varies. */
+enum { FORMAT_SLOT = 4, FORMAT_DTYPE = 6, FORMAT_BY_ROW = 11, FORMAT_BY_COLUMN = 12 };
+
+/* The same for a step of a map, above its function. Each field takes five bits. */
+enum { STEP_A = 7, STEP_B = 12, STEP_C = 17, STEP_ARGUMENT = 22, STEP_RESULT = 27 };
+
+/* ---- What many shaders have ---- */
+
+enum { OPERAND_RESULT, OPERAND_X, OPERAND_MAP = 8 }; /* A map's six operands are the last. */
+
+/* Shaders that compute a dense result element by element begin their args with these. */
+enum { ARG_COUNT, ARG_RANK, ARG_OWN };
+
+/* The table of a window has a row for each of three spatial axes. */
+enum {
+    WINDOW_INPUT,
+    WINDOW_OUTPUT,
+    WINDOW_SIZE,
+    WINDOW_STRIDE,
+    WINDOW_DILATION,
+    WINDOW_BEFORE,
+    WINDOW_AFTER
+};
+
+/* ---- Moving elements ---- */
+
+enum { CONCAT_PARTS = 6 }; /* They are the operands from OPERAND_X on. */
+enum { CONCAT_ARG_AXIS = ARG_OWN, CONCAT_ARG_ENDS };
+
+enum { PAD_FILL = OPERAND_X + 1, PAD_COLUMN_BEFORE, PAD_COLUMN_INPUT };
+enum { PAD_OPTION_MODE };
+
+/* For gather, scatter and the check of their indices. Row n of the two last columns describes the
+ * axis that index n picks from. */
+enum { PICK_FAULT = OPERAND_X + 1, PICK_COLUMN_LIMIT, PICK_COLUMN_STEP, PICK_INDEX = 6 };
+enum { PICK_OPTION_INDICES, PICK_OPTION_WRAPS, PICK_OPTION_COMBINE };
+enum {
+    PICK_ARG_LAUNCH = ARG_OWN,
+    PICK_ARG_FIRST,
+    PICK_ARG_TAKEN,
+    PICK_ARG_PICKS,
+    PICK_ARG_INNER,
+    PICK_ARG_OUTER_STEP,
+};
+enum { SCATTER_WINDOW = 512 }; /* The picks that one dispatch puts in order. */
+
+/* The words of the error record. The launch counts from 1, and is 0 while all is well. */
+enum { FAULT_LAUNCH, FAULT_CULPRIT, FAULT_INDEX_LOW, FAULT_INDEX_HIGH, FAULT_WORDS };
+
+enum { NONZERO_ARG_TOTAL = ARG_OWN };
+
+/* ---- Along an axis: x is [outer, length, inner], and the axis is cut into parts ---- */
+
+enum { ALONG_EARLIER = OPERAND_X + 1 }; /* What an earlier pass found, if the arg says so. */
+enum { ALONG_OPTION_COMBINE, ALONG_OPTION_INDEX };
+enum {
+    ALONG_ARG_LENGTH = ARG_OWN,
+    ALONG_ARG_INNER,
+    ALONG_ARG_PARTS,
+    ALONG_ARG_PART_LENGTH,
+    ALONG_ARG_LANES,
+    ALONG_ARG_HAS_EARLIER,
+    ALONG_ARG_DIVISOR,
+    ALONG_ARG_WHOLE_LENGTH,
+};
+
+/* ---- Along the last axis ---- */
+
+enum { ROW_ARG_LENGTH = ARG_OWN, ROW_ARG_LANES, ROW_ARG_EPSILON };
+enum { OPTION_WIDE_RESULT }; /* Of shaders with an epilogue: rows are whole, aligned vectors. */
+enum { NORM_OPTION_RMS = OPTION_WIDE_RESULT + 1 };
+enum { SOFTMAX_OPTION_LOG, SOFTMAX_OPTION_SAFE };
+
+enum { SORT_ORDER = OPERAND_X + 1 };
+enum { SORT_OPTION_PHASE, SORT_OPTION_DESCENDING };
+enum { SORT_MERGE, SORT_TAKE_VALUES, SORT_TAKE_INDICES };
+enum { SORT_ARG_LENGTH = ARG_OWN, SORT_ARG_RUN, SORT_ARG_KEPT };
+
+enum { FFT_ARG_LENGTH = ARG_OWN, FFT_ARG_DONE, FFT_ARG_RADIX, FFT_ARG_SIGN };
+
+/* ---- Pool and resize ---- */
+
+enum { SPATIAL_ARG_CHANNELS = ARG_OWN, POOL_ARG_DIVISOR };
+enum { POOL_OPTION_COMBINE, POOL_OPTION_INDEX, POOL_OPTION_ADAPTIVE, POOL_OPTION_COUNTS_PADDING };
+enum { RESIZE_COLUMN_RATIO = WINDOW_OUTPUT + 1 };
+enum { RESIZE_OPTION_INTERPOLATION, RESIZE_OPTION_SAMPLING };
+
+/* ---- Products. The inputs of pt_product_input are the operands from OPERAND_X on. ---- */
+
+enum {
+    PRODUCT_OPTION_WIDE_X = OPTION_WIDE_RESULT + 1, /* Four steps of depth are one vector. */
+    PRODUCT_OPTION_AXES,                            /* Of the window; 0 if there is none. */
+    PRODUCT_OPTION_SIZE,                            /* Three of them. */
+    PRODUCT_OPTION_TRANSPOSED = PRODUCT_OPTION_SIZE + 3,
+    PRODUCT_OPTION_BLOCKED, /* The weights' scale changes along the depth. */
+    PRODUCT_OPTION_SPLIT,   /* The result is a partial sum for each part of the depth. */
+    PRODUCT_OPTION_TILE,
+};
+enum {
+    PRODUCT_ARG_ROWS = ARG_OWN, /* These three are of one matrix of the batch, or of one group. */
+    PRODUCT_ARG_COLUMNS,
+    PRODUCT_ARG_DEPTH,
+    PRODUCT_ARG_BATCH,
+    PRODUCT_ARG_GROUPS,
+    PRODUCT_ARG_CHANNELS,    /* Of x, in one group. */
+    PRODUCT_ARG_MULTIPLIER,  /* The outputs that a depthwise convolution has for each input. */
+    PRODUCT_ARG_QUAD_STEP,   /* From one four columns of w to the next, */
+    PRODUCT_ARG_DEPTH_STEP,  /* and from one row to the next. */
+    PRODUCT_ARG_BLOCK,       /* The rows of w that share a scale, */
+    PRODUCT_ARG_SCALED_ROWS, /* and those of x. */
+    PRODUCT_ARG_SPLITS,
+    PRODUCT_ARG_SPLIT_DEPTH,
+    PRODUCT_ARG_LANES,
+};
+
+/* A tile's threads form a grid, and its option has a byte each for the rows of a thread, its fours
+ * of columns, and the depth of a turn. */
+enum { TILE_THREADS_ACROSS = 8, TILE_THREADS_DOWN = GROUP_SIZE / TILE_THREADS_ACROSS };
+enum { PRODUCT_OPTION_SHARED_X = PRODUCT_OPTION_TILE + 1, PRODUCT_OPTION_SHARED_W };
+
+/* ---- Attention. The inputs of pt_attention_input, in an order that gives k and v a slot each. */
+
+enum { ATTENTION_K = OPERAND_X, ATTENTION_V, ATTENTION_Q, ATTENTION_MASK, ATTENTION_POSITION };
+enum { ATTENTION_OPTION_SAFE };
+enum {
+    ATTENTION_ARG_HEADS,
+    ATTENTION_ARG_SHARING, /* The heads that share a k and a v. */
+    ATTENTION_ARG_QUERIES,
+    ATTENTION_ARG_KEYS,
+    ATTENTION_ARG_DEPTH,
+    ATTENTION_ARG_WIDTH,
+    ATTENTION_ARG_SCALE,
+};
+enum { ATTENTION_TILE_QUERIES = 32, ATTENTION_TILE_KEYS = 64, ATTENTION_TILE_WIDTH = 64 };
+
+#endif

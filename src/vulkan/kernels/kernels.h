@@ -1,0 +1,60 @@
+/* The kernels: for each primitive, which shaders compute it and how they are dispatched. */
+#ifndef PT_VULKAN_KERNELS_KERNELS_H
+#define PT_VULKAN_KERNELS_KERNELS_H
+
+#include "vulkan/dispatch.h"
+
+#define PT_VK_EVERY_INPUT UINT32_MAX
+
+typedef struct pt_vk_kernel {
+    pt_claim claim;
+    bool only_moves;    /* Its elements, so it takes float64 too. */
+    bool never_bundles; /* Its constants, since the slot is better spent, or they may be many. */
+
+    /* Optional. Fits the claim to a node, or declines it. */
+    bool (*refine)(const pt_node *node, pt_claim *claim);
+
+    /* Adds every pass that any extents may need, and the recipes of the inputs that it packs. */
+    void (*describe)(const pt_vk_device *device, pt_vk_step *step);
+
+    void (*record)(pt_vk_recorder *r);
+
+    /* For a kernel that writes the error record: the error that its words stand for. */
+    pteron_status (*explain)(const pt_launch *launch, const uint32_t *fault, pteron_error *err);
+} pt_vk_kernel;
+
+extern const pt_vk_kernel pt_vk_copy_kernel, pt_vk_map_kernel, pt_vk_iota_kernel;
+extern const pt_vk_kernel pt_vk_concat_kernel, pt_vk_pad_kernel;
+extern const pt_vk_kernel pt_vk_gather_kernel, pt_vk_scatter_kernel;
+extern const pt_vk_kernel pt_vk_reduce_kernel, pt_vk_arg_reduce_kernel, pt_vk_global_pool_kernel;
+extern const pt_vk_kernel pt_vk_scan_kernel, pt_vk_nonzero_kernel;
+extern const pt_vk_kernel pt_vk_softmax_kernel, pt_vk_norm_kernel, pt_vk_sort_kernel;
+extern const pt_vk_kernel pt_vk_fft_kernel, pt_vk_pool_kernel, pt_vk_resize_kernel;
+extern const pt_vk_kernel pt_vk_product_kernel, pt_vk_attention_kernel;
+
+/* A pool whose one window is the whole input, which makes it a reduction. */
+bool pt_vk_is_global_pool(const pt_node *node);
+
+/* Pads x into the result, with `before` in front of each axis. */
+void pt_vk_emit_pad(pt_vk_recorder *r, pt_vk_dispatch *d, const int32_t *before);
+
+/* An epilogue that its kernel cannot fuse is a pass of its own, if the step has that pass. The
+ * kernel writes to what the first gives, which is the result or scratch, and hands that to the
+ * second. */
+pt_vk_view pt_vk_before_epilogue(pt_vk_recorder *r, size_t pass);
+void pt_vk_emit_epilogue(pt_vk_recorder *r, size_t pass, const pt_vk_view *computed);
+
+/* Fills the table's columns for a window, of which NULL leaves only the extents. */
+void pt_vk_set_window(pt_vk_dispatch *d, const pt_tensor *x, const pt_tensor *result,
+                      const pt_window *window);
+
+/* The product of the extents from `first` to before `end`. */
+static inline int64_t pt_vk_span(const pt_tensor *t, int first, int end)
+{
+    int64_t product = 1;
+    for (int axis = first; axis < end; axis++)
+        product *= t->shape[axis];
+    return product;
+}
+
+#endif

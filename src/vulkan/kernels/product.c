@@ -1,0 +1,360 @@
+/* Conv and matmul, which product.glsl sees as one thing. */
+#include "base/checked.h"
+#include "vulkan/kernels/kernels.h"
+#include "vulkan/kernels/tiling.h"
+
+/* ARRANGE lays out weights that are computed by the run. MAIN is tiles, depthwise or exact. */
+enum { ARRANGE, MAIN, MATVEC, JOIN, EPILOGUE };
+enum { W = OPERAND_X + PT_PRODUCT_W };
+enum {
+    FEW_ROWS = 4,
+    TYPICAL_EXTENT = 128, /* Stands in for one that varies, when tiles are chosen. */
+};
+
+/* ---- What can be told from the node ---- */
+
+typedef struct form {
+    bool is_conv, is_exact, is_depthwise;
+    bool has_window; /* A conv without one is a matmul of its pixels. */
+    bool is_packed;  /* Its weights. */
+    bool wide_x, wide_result;
+    int64_t groups; /* 1 for a depthwise conv. */
+} form;
+
+static pt_int last_extent(const pt_value *v)
+{
+    return v->shape.dim[v->shape.rank - 1];
+}
+
+static bool is_pointwise(const pt_node *node)
+{
+    const pt_window *window = &node->attrs.conv.window;
+    for (int i = 0; i < node->out->shape.rank - 2; i++) {
+        if (window->size[i] != 1 || window->stride[i] != 1 || window->before[i] || window->after[i])
+            return false;
+    }
+    return node->attrs.conv.groups == 1;
+}
+
+static form form_of(const pt_node *node)
+{
+    const pt_value *x = node->in[PT_PRODUCT_X];
+    const pt_value *w = node->in[PT_PRODUCT_W];
+    pt_tensor constant;
+    form f = {.is_conv = node->op == PT_OP_CONV};
+    f.groups = f.is_conv ? node->attrs.conv.groups : 1;
+    f.is_exact = pt_is_integer(x->dtype) && !node->in[PT_PRODUCT_X_SCALE];
+    f.is_depthwise = f.groups > 1 && pt_int_is(last_extent(w), 1) && !f.is_exact;
+    f.has_window = f.is_conv && !is_pointwise(node);
+    f.is_packed = (f.is_conv || w->shape.rank == 2) && pt_constant_tensor(w, &constant);
+    f.groups = f.is_depthwise ? 1 : f.groups;
+    f.wide_x = pt_vk_is_wide(last_extent(x), f.groups) &&
+               (!f.is_depthwise || last_extent(x) == last_extent(node->out));
+    f.wide_result = pt_vk_is_wide(last_extent(node->out), f.groups);
+    return f;
+}
+
+static pt_vk_sizes sizes_of(const form *f, const pt_tensor *w, const pt_tensor *result)
+{
+    int last = result->rank - 1;
+    if (f->is_conv)
+        return (pt_vk_sizes){f->groups, pt_vk_span(result, 0, last),
+                             result->shape[last] / f->groups, pt_vk_span(w, 1, w->rank)};
+    return (pt_vk_sizes){pt_vk_span(result, 0, last - 1), result->shape[last - 1],
+                         result->shape[last], w->shape[last - 1]};
+}
+
+static pt_tensor typical(const pt_value *v)
+{
+    pt_tensor t = {.rank = v->shape.rank};
+    int64_t guess = TYPICAL_EXTENT;
+    for (int axis = t.rank - 1; axis >= 0; axis--) {
+        pt_int extent = v->shape.dim[axis];
+        t.shape[axis] = pt_max(pt_min(pt_max(guess, extent->low), extent->high), 1);
+        guess = pt_is_static(extent) ? guess : pt_max(guess / 8, 1);
+    }
+    return t;
+}
+
+/* The least or the most rows that a product can have, up to one more than a few. */
+static int64_t bound_on_rows(const pt_node *node, bool most)
+{
+    const pt_shape *shape = &node->out->shape;
+    int64_t rows = 1;
+    for (int axis = node->op == PT_OP_CONV ? 0 : shape->rank - 2; axis < shape->rank - 1; axis++) {
+        int64_t extent = most ? shape->dim[axis]->high : shape->dim[axis]->low;
+        rows = pt_min(rows * pt_min(pt_max(extent, 1), FEW_ROWS + 1), FEW_ROWS + 1);
+    }
+    return rows;
+}
+
+static bool refine(const pt_node *node, pt_claim *claim)
+{
+    static const uint32_t parameters[] = {PT_PRODUCT_BIAS, PT_PRODUCT_W_SCALE, PT_PRODUCT_W_ZERO};
+    form f = form_of(node);
+    for (size_t i = 0; i < PT_COUNT(parameters); i++) {
+        pt_tensor constant;
+        if (node->in[parameters[i]] && !pt_constant_tensor(node->in[parameters[i]], &constant))
+            return false;
+        claim->packed |= 1U << parameters[i];
+    }
+    claim->packed |= (uint32_t)f.is_packed << PT_PRODUCT_W;
+    claim->strided = (uint32_t)(!f.is_packed && !f.is_conv) << PT_PRODUCT_W;
+    claim->kernel = f.is_exact                              ? "exact"
+                    : f.is_depthwise                        ? "depthwise"
+                    : bound_on_rows(node, true) <= FEW_ROWS ? "matvec"
+                                                            : "tiles";
+    return true;
+}
+
+/* ---- Describing ---- */
+
+static void set_recipes(pt_vk_step *step, const form *f)
+{
+    for (uint32_t i = PT_PRODUCT_W; i < PT_PRODUCT_INPUTS; i++) {
+        const pt_value *v = step->node->in[i];
+        if (!v || i == PT_PRODUCT_X_SCALE || i == PT_PRODUCT_X_ZERO ||
+            (i == PT_PRODUCT_W && !f->is_packed))
+            continue;
+        pt_vk_recipe recipe = {PT_VK_ROWS, v->dtype, v->shape.rank - 1, (int32_t)f->groups};
+        if (i == PT_PRODUCT_W) {
+            recipe.layout = f->is_depthwise ? PT_VK_ROWS : PT_VK_PANELS;
+            recipe.column_axis = f->is_conv ? 0 : 1;
+        } else if (f->is_exact) {
+            recipe.dtype = step->node->out->dtype;
+        } else if (i == PT_PRODUCT_BIAS || pteron_dtype_bits(v->dtype) > 32) {
+            recipe.dtype = PTERON_FLOAT32;
+        }
+        step->constants[i].recipe = recipe;
+    }
+}
+
+static bool is_blocked(const pt_node *node)
+{
+    const pt_value *scale = node->in[PT_PRODUCT_W_SCALE];
+    return scale && !pt_int_is(scale->shape.dim[0], 1);
+}
+
+/* A pass that sums products reads these. */
+static pt_vk_pass *add_summing(pt_vk_step *step, size_t number, pt_vk_shader shader, const form *f)
+{
+    const pt_node *node = step->node;
+    pt_vk_pass *pass =
+        pt_vk_add_pass(step, number, shader, f->is_exact ? node->out->dtype : PTERON_FLOAT32);
+    pt_vk_declare_input(step, pass, OPERAND_X, PT_PRODUCT_X);
+    pt_vk_declare_input(step, pass, OPERAND_X + PT_PRODUCT_X_ZERO, PT_PRODUCT_X_ZERO);
+    pt_vk_declare_input(step, pass, OPERAND_X + PT_PRODUCT_W_ZERO, PT_PRODUCT_W_ZERO);
+    if (f->is_packed)
+        pt_vk_declare_input(step, pass, W, PT_PRODUCT_W);
+    else
+        pt_vk_declare(pass, W, node->in[PT_PRODUCT_W]->dtype);
+    if (is_blocked(node))
+        pt_vk_declare_input(step, pass, OPERAND_X + PT_PRODUCT_W_SCALE, PT_PRODUCT_W_SCALE);
+    pass->aligned = (uint32_t)f->wide_x << OPERAND_X;
+    pt_vk_set_option(pass, PRODUCT_OPTION_WIDE_X, f->wide_x);
+    pt_vk_set_option(pass, PRODUCT_OPTION_BLOCKED, is_blocked(node));
+    if (!f->has_window)
+        return pass;
+    int axes = node->out->shape.rank - 2;
+    pt_vk_set_option(pass, PRODUCT_OPTION_AXES, axes);
+    pt_vk_set_option(pass, PRODUCT_OPTION_TRANSPOSED, node->attrs.conv.transposed);
+    for (int i = 0; i < 3; i++)
+        pt_vk_set_option(pass, PRODUCT_OPTION_SIZE + i,
+                         i + axes < 3 ? 1 : node->attrs.conv.window.size[i + axes - 3]);
+    return pass;
+}
+
+/* And one that finishes the sums reads these. */
+static void add_finishing(const pt_vk_step *step, pt_vk_pass *pass, const form *f)
+{
+    pt_vk_declare_input(step, pass, OPERAND_X + PT_PRODUCT_BIAS, PT_PRODUCT_BIAS);
+    pt_vk_declare_input(step, pass, OPERAND_X + PT_PRODUCT_X_SCALE, PT_PRODUCT_X_SCALE);
+    if (!is_blocked(step->node))
+        pt_vk_declare_input(step, pass, OPERAND_X + PT_PRODUCT_W_SCALE, PT_PRODUCT_W_SCALE);
+    pt_vk_add_epilogue(step, pass, f->wide_result);
+}
+
+static void add_tiles(const pt_vk_device *device, pt_vk_step *step, const form *f)
+{
+    pt_tensor w = typical(step->node->in[PT_PRODUCT_W]);
+    pt_tensor result = typical(step->node->out);
+    pt_vk_sizes sizes = sizes_of(f, &w, &result);
+    pt_vk_tile tile = pt_vk_choose_tile(device, sizes);
+    pt_vk_pass *pass = add_summing(step, MAIN, PT_VK_TILES, f);
+    pt_vk_set_tile(pass, tile);
+    if (pt_vk_choose_splits(device, sizes, tile) > 1) {
+        pt_vk_set_option(pass, PRODUCT_OPTION_SPLIT, true);
+        pass = pt_vk_add_pass(step, JOIN, PT_VK_JOIN, PTERON_FLOAT32);
+        pt_vk_declare(pass, OPERAND_X, PTERON_FLOAT32);
+        pt_vk_set_option(pass, PRODUCT_OPTION_AXES, f->has_window ? 2 : 0);
+    }
+    add_finishing(step, pass, f);
+}
+
+static void describe(const pt_vk_device *device, pt_vk_step *step)
+{
+    const pt_node *node = step->node;
+    form f = form_of(node);
+    set_recipes(step, &f);
+    if (!f.is_packed) {
+        pteron_dtype dtype = pt_vk_moved_dtype(node->in[PT_PRODUCT_W]->dtype);
+        pt_vk_declare_moved(step, pt_vk_add_pass(step, ARRANGE, PT_VK_PAD, dtype), OPERAND_X,
+                            PT_PRODUCT_W);
+    }
+    if (!pt_vk_fuses_epilogue(node, f.wide_result))
+        pt_vk_add_map(step, EPILOGUE, PTERON_FLOAT32);
+    if (f.is_exact || f.is_depthwise) {
+        pt_vk_shader shader = f.is_exact ? PT_VK_EXACT : PT_VK_DEPTHWISE;
+        add_finishing(step, add_summing(step, MAIN, shader, &f), &f);
+        return;
+    }
+    if (bound_on_rows(node, false) <= FEW_ROWS)
+        add_finishing(step, add_summing(step, MATVEC, PT_VK_MATVEC, &f), &f);
+    if (bound_on_rows(node, true) > FEW_ROWS)
+        add_tiles(device, step, &f);
+}
+
+/* ---- Recording ---- */
+
+typedef struct product {
+    form f;
+    pt_vk_sizes sizes;
+    int64_t quads;
+    pt_vk_view w, result;
+    int64_t quad_step, depth_step;
+} product;
+
+static bool is_in_vectors(const pt_tensor *w)
+{
+    bool aligned = w->offset % 4 == 0 && w->shape[w->rank - 1] % 4 == 0;
+    for (int axis = 0; axis < w->rank - 1; axis++)
+        aligned &= w->stride[axis] % 4 == 0;
+    return aligned && w->stride[w->rank - 1] == 1;
+}
+
+/* Gives weights that were not packed rows of whole vectors, unless they have them. */
+static void arrange_weights(pt_vk_recorder *r, product *p)
+{
+    pt_vk_dispatch d = pt_vk_begin(r, ARRANGE);
+    pt_tensor *w = &d.operands[OPERAND_X].tensor;
+    const pt_vk_sizes *s = &p->sizes;
+    if (p->f.is_conv)
+        *w = (pt_tensor){NULL,
+                         w->dtype,
+                         3,
+                         w->offset,
+                         {s->depth, s->batch, s->columns},
+                         {1, s->columns * s->depth, s->depth}};
+    if (p->f.is_conv || !is_in_vectors(w)) {
+        pt_tensor padded = *w;
+        padded.shape[w->rank - 1] = 4 * p->quads;
+        p->w = d.operands[OPERAND_RESULT] = pt_vk_scratch(r, w->dtype, w->rank, padded.shape);
+        pt_vk_emit_pad(r, &d, (int32_t[PT_MAX_RANK]){0});
+    }
+    p->quad_step = 4;
+    p->depth_step = p->w.tensor.stride[p->f.is_conv ? 0 : w->rank - 2];
+}
+
+static void set_geometry(const pt_vk_recorder *r, const product *p, pt_vk_dispatch *d)
+{
+    const pt_conv_attrs *conv = &r->step->node->attrs.conv;
+    const pt_tensor *x = &r->launch->in[PT_PRODUCT_X].tensor;
+    const pt_tensor *result = &p->result.tensor;
+    if (p->f.has_window) {
+        pt_window window = pt_window_resolve(&conv->window, conv->transposed, x, result);
+        pt_vk_set_window(d, x, result, &window);
+    } else if (!p->f.is_conv) {
+        pt_vk_set_extents(d, result->rank - 2, result->shape);
+        pt_vk_set_strides(d, OPERAND_X, result->rank - 2);
+        pt_vk_set_strides(d, W, result->rank - 2);
+    }
+}
+
+static pt_vk_dispatch begin_product(const pt_vk_recorder *r, size_t pass, const product *p)
+{
+    const pt_operand *in = r->launch->in;
+    const pt_tensor *x = &in[PT_PRODUCT_X].tensor;
+    int64_t channels = x->shape[x->rank - 1];
+    int64_t blocks = pt_max(in[PT_PRODUCT_W_SCALE].tensor.shape[0], 1);
+    int64_t scales = pt_max(in[PT_PRODUCT_X_SCALE].tensor.shape[0], 1);
+    pt_vk_dispatch d = pt_vk_begin(r, pass);
+    d.operands[OPERAND_RESULT] = p->result;
+    d.operands[W] = p->w;
+    d.args[PRODUCT_ARG_ROWS] = (int32_t)p->sizes.rows;
+    d.args[PRODUCT_ARG_COLUMNS] = (int32_t)p->sizes.columns;
+    d.args[PRODUCT_ARG_DEPTH] = (int32_t)p->sizes.depth;
+    d.args[PRODUCT_ARG_BATCH] = (int32_t)p->sizes.batch;
+    d.args[PRODUCT_ARG_GROUPS] = (int32_t)p->f.groups;
+    d.args[PRODUCT_ARG_CHANNELS] = (int32_t)(channels / p->f.groups);
+    d.args[PRODUCT_ARG_MULTIPLIER] = (int32_t)(p->sizes.columns / pt_max(channels, 1));
+    d.args[PRODUCT_ARG_QUAD_STEP] = (int32_t)p->quad_step;
+    d.args[PRODUCT_ARG_DEPTH_STEP] = (int32_t)p->depth_step;
+    d.args[PRODUCT_ARG_BLOCK] = (int32_t)(p->sizes.depth / blocks);
+    d.args[PRODUCT_ARG_SCALED_ROWS] = (int32_t)(p->sizes.rows / scales);
+    set_geometry(r, p, &d);
+    return d;
+}
+
+static void emit_matvec(pt_vk_recorder *r, const product *p)
+{
+    pt_vk_dispatch d = begin_product(r, MATVEC, p);
+    int64_t count = p->sizes.batch * p->sizes.rows * p->quads;
+    int64_t steps = pt_ceil_div(p->sizes.depth, 4);
+    int32_t lanes = pt_vk_lanes(r->device, count, steps);
+    d.args[PRODUCT_ARG_LANES] = lanes;
+    d.turns = steps / lanes + GROUP_SIZE;
+    pt_vk_emit_teams(r, &d, count, lanes);
+}
+
+static void emit_tiles(pt_vk_recorder *r, const product *p)
+{
+    pt_vk_dispatch d = begin_product(r, MAIN, p);
+    pt_vk_tile tile = pt_vk_tile_of(d.pass);
+    bool is_split = pt_vk_has_pass(r, JOIN);
+    int64_t splits = is_split ? pt_vk_choose_splits(r->device, p->sizes, tile) : 1;
+    int64_t turns = pt_max(pt_ceil_div(pt_ceil_div(p->sizes.depth, splits), tile.turn), 1);
+    int64_t count = p->sizes.batch * p->sizes.rows * p->quads;
+    splits = pt_max(pt_ceil_div(p->sizes.depth, turns * tile.turn), 1);
+    if (is_split)
+        d.operands[OPERAND_RESULT] =
+            pt_vk_scratch(r, PTERON_FLOAT32, 3, (int64_t[]){splits, count, 4});
+    d.args[PRODUCT_ARG_SPLIT_DEPTH] = (int32_t)(turns * tile.turn);
+    d.turns = turns + GROUP_SIZE;
+    pt_vk_emit(r, &d, pt_vk_count_tiles(p->sizes, tile) * splits);
+    if (!is_split)
+        return;
+    pt_vk_dispatch join = begin_product(r, JOIN, p);
+    join.operands[OPERAND_X] = d.operands[OPERAND_RESULT];
+    join.args[PRODUCT_ARG_SPLITS] = (int32_t)splits;
+    pt_vk_emit_teams(r, &join, count, 1);
+}
+
+static void record(pt_vk_recorder *r)
+{
+    product p = {form_of(r->step->node), .w = pt_vk_input(r, PT_PRODUCT_W)};
+    p.sizes = sizes_of(&p.f, &r->launch->in[PT_PRODUCT_W].tensor, &r->launch->out->tensor);
+    p.quads = pt_ceil_div(p.sizes.columns, 4);
+    p.result = pt_vk_before_epilogue(r, EPILOGUE);
+    p.quad_step = p.f.is_depthwise ? 4 : 4 * p.sizes.depth;
+    p.depth_step = p.f.is_depthwise ? 4 * p.quads : 4;
+    if (!p.f.is_packed)
+        arrange_weights(r, &p);
+
+    if (p.f.is_exact || p.f.is_depthwise) {
+        pt_vk_dispatch d = begin_product(r, MAIN, &p);
+        d.turns = 2 * p.sizes.depth + PT_MAX_RANK;
+        if (p.f.is_exact)
+            pt_vk_emit_dense(r, &d);
+        else
+            pt_vk_emit_teams(r, &d, p.sizes.rows * p.quads, 1);
+    } else {
+        (p.sizes.rows <= FEW_ROWS ? emit_matvec : emit_tiles)(r, &p);
+    }
+    pt_vk_emit_epilogue(r, EPILOGUE, &p.result);
+}
+
+const pt_vk_kernel pt_vk_product_kernel = {
+    .refine = refine,
+    .describe = describe,
+    .record = record,
+};

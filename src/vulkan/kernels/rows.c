@@ -1,0 +1,185 @@
+/* What works on whole rows: softmax, norm, sort and the Fourier transform. */
+#include "base/checked.h"
+#include "vulkan/kernels/kernels.h"
+
+static int64_t row_length(const pt_tensor *t)
+{
+    return t->rank ? t->shape[t->rank - 1] : 1;
+}
+
+/* ---- Softmax and norm ---- */
+
+enum { NORMALIZE, EPILOGUE };
+enum { SWEEPS = 3 }; /* Over a row. */
+
+/* A thread takes `step` elements at a time. */
+static void emit_rows(pt_vk_recorder *r, pt_vk_dispatch *d, int64_t step)
+{
+    const pt_tensor *x = &r->launch->in->tensor;
+    int64_t rows = pt_vk_span(x, 0, x->rank - 1);
+    int64_t steps = pt_ceil_div(row_length(x), step);
+    int32_t lanes = pt_vk_lanes(r->device, rows, steps);
+    d->args[ROW_ARG_LENGTH] = (int32_t)row_length(x);
+    d->args[ROW_ARG_LANES] = lanes;
+    d->turns = SWEEPS * (steps / lanes + GROUP_SIZE);
+    pt_vk_emit_teams(r, d, rows, lanes);
+}
+
+static void describe_softmax(const pt_vk_device *device, pt_vk_step *step)
+{
+    (void)device;
+    pt_vk_pass *pass = pt_vk_add_pass(step, NORMALIZE, PT_VK_SOFTMAX, PTERON_FLOAT32);
+    pt_vk_declare_input(step, pass, OPERAND_X, 0);
+    pt_vk_set_option(pass, SOFTMAX_OPTION_LOG, step->node->attrs.softmax.log);
+    pt_vk_set_option(pass, SOFTMAX_OPTION_SAFE, step->node->attrs.softmax.safe);
+}
+
+static void record_softmax(pt_vk_recorder *r)
+{
+    pt_vk_dispatch d = pt_vk_begin(r, NORMALIZE);
+    emit_rows(r, &d, 1);
+}
+
+const pt_vk_kernel pt_vk_softmax_kernel = {
+    .claim = {"softmax"},
+    .describe = describe_softmax,
+    .record = record_softmax,
+};
+
+static void describe_norm(const pt_vk_device *device, pt_vk_step *step)
+{
+    (void)device;
+    const pt_shape *shape = &step->node->out->shape;
+    bool is_wide = shape->rank && pt_vk_is_wide(shape->dim[shape->rank - 1], 1);
+    pt_vk_pass *pass = pt_vk_add_pass(step, NORMALIZE, PT_VK_NORM, PTERON_FLOAT32);
+    pt_vk_declare_input(step, pass, OPERAND_X, 0);
+    pass->aligned = (uint32_t)is_wide << OPERAND_X;
+    pt_vk_set_option(pass, NORM_OPTION_RMS, step->node->attrs.norm.rms);
+    pt_vk_add_epilogue(step, pass, is_wide);
+    if (!pt_vk_fuses_epilogue(step->node, is_wide))
+        pt_vk_add_map(step, EPILOGUE, PTERON_FLOAT32);
+}
+
+static void record_norm(pt_vk_recorder *r)
+{
+    pt_vk_dispatch d = pt_vk_begin(r, NORMALIZE);
+    d.operands[OPERAND_RESULT] = pt_vk_before_epilogue(r, EPILOGUE);
+    pt_vk_set_float(&d.args[ROW_ARG_EPSILON], r->step->node->attrs.norm.epsilon);
+    emit_rows(r, &d, 4);
+    pt_vk_emit_epilogue(r, EPILOGUE, &d.operands[OPERAND_RESULT]);
+}
+
+const pt_vk_kernel pt_vk_norm_kernel = {
+    .claim = {"norm"},
+    .describe = describe_norm,
+    .record = record_norm,
+};
+
+/* ---- Sort. Its passes are numbered by their phases. ---- */
+
+static void describe_sort(const pt_vk_device *device, pt_vk_step *step)
+{
+    (void)device;
+    const pteron_dtype results[] = {
+        [SORT_MERGE] = PTERON_INT32,
+        [SORT_TAKE_VALUES] = step->node->out->dtype,
+        [SORT_TAKE_INDICES] = PTERON_INT64,
+    };
+    for (size_t phase = 0; phase < PT_COUNT(results); phase++) {
+        pt_vk_pass *pass = pt_vk_add_pass(step, phase, PT_VK_SORT, results[phase]);
+        pt_vk_declare(pass, SORT_ORDER, PTERON_INT32);
+        pt_vk_set_option(pass, SORT_OPTION_PHASE, (int64_t)phase);
+        if (phase != SORT_TAKE_INDICES)
+            pt_vk_declare_input(step, pass, OPERAND_X, 0);
+    }
+    pt_vk_set_option(&step->passes[SORT_MERGE], SORT_OPTION_DESCENDING,
+                     step->node->attrs.descending);
+}
+
+static void emit_sort_pass(pt_vk_recorder *r, size_t phase, int64_t run, pt_vk_view order,
+                           pt_vk_view result)
+{
+    pt_vk_dispatch d = pt_vk_begin(r, phase);
+    d.operands[OPERAND_RESULT] = result;
+    d.operands[SORT_ORDER] = order;
+    d.args[SORT_ARG_LENGTH] = (int32_t)row_length(&r->launch->in->tensor);
+    d.args[SORT_ARG_KEPT] = (int32_t)row_length(&result.tensor);
+    d.args[SORT_ARG_RUN] = (int32_t)run;
+    pt_vk_emit_teams(r, &d, pt_tensor_count(&result.tensor), 1);
+}
+
+static void record_sort(pt_vk_recorder *r)
+{
+    const pt_tensor *x = &r->launch->in->tensor;
+    pt_vk_view orders[2];
+    for (int i = 0; i < 2; i++)
+        orders[i] = pt_vk_scratch(r, PTERON_INT32, x->rank, x->shape);
+    int64_t run = 1;
+    int latest = 0;
+    for (; run < row_length(x); run *= 2, latest = !latest)
+        emit_sort_pass(r, SORT_MERGE, run, orders[latest], orders[!latest]);
+    emit_sort_pass(r, SORT_TAKE_VALUES, run, orders[latest], pt_vk_result(r, 0));
+    emit_sort_pass(r, SORT_TAKE_INDICES, run, orders[latest], pt_vk_result(r, 1));
+}
+
+const pt_vk_kernel pt_vk_sort_kernel = {
+    .claim = {"sort"},
+    .describe = describe_sort,
+    .record = record_sort,
+};
+
+/* ---- The Fourier transform ---- */
+
+enum { LARGEST_EASY_RADIX = 16 };
+
+/* The largest small factor, or failing that the least prime one. */
+static int64_t radix_for(int64_t length)
+{
+    for (int64_t radix = LARGEST_EASY_RADIX; radix > 1; radix--) {
+        if (length % radix == 0)
+            return radix;
+    }
+    for (int64_t radix = LARGEST_EASY_RADIX + 1; radix * radix <= length; radix++) {
+        if (length % radix == 0)
+            return radix;
+    }
+    return length;
+}
+
+static void describe_fft(const pt_vk_device *device, pt_vk_step *step)
+{
+    (void)device;
+    pt_vk_declare(pt_vk_add_pass(step, 0, PT_VK_FFT, PTERON_FLOAT32), OPERAND_X, PTERON_FLOAT32);
+}
+
+/* The passes write to the result and to scratch in turn, so that the last reaches the result. */
+static void record_fft(pt_vk_recorder *r)
+{
+    const pt_tensor *x = &r->launch->in->tensor;
+    int64_t length = x->shape[x->rank - 2];
+    int passes = 1;
+    for (int64_t left = length / radix_for(length); left > 1; left /= radix_for(left))
+        passes++;
+    pt_vk_view targets[2] = {pt_vk_result(r, 0)};
+    if (passes > 1)
+        targets[1] = pt_vk_scratch(r, PTERON_FLOAT32, x->rank, x->shape);
+
+    pt_vk_dispatch d = pt_vk_begin(r, 0);
+    d.operands[OPERAND_X] = pt_vk_input(r, 0);
+    d.args[FFT_ARG_LENGTH] = (int32_t)length;
+    d.args[FFT_ARG_SIGN] = r->step->node->attrs.inverse ? 1 : -1;
+    for (int64_t done = 1; passes--; done *= d.args[FFT_ARG_RADIX]) {
+        d.operands[OPERAND_RESULT] = targets[passes % 2];
+        d.args[FFT_ARG_DONE] = (int32_t)done;
+        d.args[FFT_ARG_RADIX] = (int32_t)radix_for(length / done);
+        d.turns = d.args[FFT_ARG_RADIX];
+        pt_vk_emit_teams(r, &d, pt_tensor_count(x) / 2, 1);
+        d.operands[OPERAND_X] = d.operands[OPERAND_RESULT];
+    }
+}
+
+const pt_vk_kernel pt_vk_fft_kernel = {
+    .claim = {"fft"},
+    .describe = describe_fft,
+    .record = record_fft,
+};

@@ -1,0 +1,113 @@
+/* Pool and resize. */
+#include "base/checked.h"
+#include "vulkan/kernels/kernels.h"
+
+enum { AXES = 3 }; /* The table has this many, of which a tensor's own are the last. */
+
+static int32_t *row_of(pt_vk_dispatch *d, const pt_tensor *x, int axis)
+{
+    return d->table.cells[axis + AXES - (x->rank - 2)];
+}
+
+void pt_vk_set_window(pt_vk_dispatch *d, const pt_tensor *x, const pt_tensor *result,
+                      const pt_window *window)
+{
+    for (int column = WINDOW_INPUT; column < WINDOW_BEFORE; column++)
+        d->table.cells[0][column] = 1;
+    for (int axis = 0; axis < x->rank - 2; axis++) {
+        int32_t *row = row_of(d, x, axis);
+        row[WINDOW_INPUT] = (int32_t)x->shape[axis + 1];
+        row[WINDOW_OUTPUT] = (int32_t)result->shape[axis + 1];
+        if (!window)
+            continue;
+        row[WINDOW_SIZE] = window->size[axis];
+        row[WINDOW_STRIDE] = window->stride[axis];
+        row[WINDOW_DILATION] = window->dilation[axis];
+        row[WINDOW_BEFORE] = window->before[axis];
+        row[WINDOW_AFTER] = window->after[axis];
+    }
+}
+
+/* ---- Pool. There is a pass for each result. ---- */
+
+static void describe_pool(const pt_vk_device *device, pt_vk_step *step)
+{
+    (void)device;
+    const pt_node *node = step->node;
+    for (uint32_t i = 0; i < node->output_count; i++) {
+        pt_vk_pass *pass = pt_vk_add_pass(step, i, PT_VK_POOL, node->out[i].dtype);
+        pt_vk_declare_input(step, pass, OPERAND_X, 0);
+        pt_vk_set_option(pass, POOL_OPTION_COMBINE, node->attrs.pool.combine);
+        pt_vk_set_option(pass, POOL_OPTION_INDEX, i);
+        pt_vk_set_option(pass, POOL_OPTION_ADAPTIVE, node->attrs.pool.adaptive);
+        pt_vk_set_option(pass, POOL_OPTION_COUNTS_PADDING, node->attrs.pool.counts_padding);
+    }
+}
+
+static void record_pool(pt_vk_recorder *r)
+{
+    const pt_pool_attrs *pool = &r->step->node->attrs.pool;
+    const pt_tensor *x = &r->launch->in->tensor;
+    const pt_tensor *result = &r->launch->out->tensor;
+    pt_window window = pt_window_resolve(&pool->window, false, x, result);
+    int64_t taps = 1;
+    for (int axis = 1; axis < x->rank - 1; axis++)
+        taps *= pt_min(x->shape[axis], pool->adaptive ? x->shape[axis] / result->shape[axis] + 2
+                                                      : window.size[axis - 1]);
+    for (uint32_t i = 0; i < r->step->node->output_count; i++) {
+        pt_vk_dispatch d = pt_vk_begin(r, i);
+        d.operands[OPERAND_RESULT] = pt_vk_result(r, i);
+        d.args[SPATIAL_ARG_CHANNELS] = (int32_t)x->shape[x->rank - 1];
+        d.args[POOL_ARG_DIVISOR] = pool->divisor;
+        d.turns = taps + 2;
+        pt_vk_set_window(&d, x, result, &window);
+        pt_vk_emit_dense(r, &d);
+    }
+}
+
+const pt_vk_kernel pt_vk_pool_kernel = {
+    .claim = {"pool"},
+    .describe = describe_pool,
+    .record = record_pool,
+};
+
+/* ---- Resize ---- */
+
+static void describe_resize(const pt_vk_device *device, pt_vk_step *step)
+{
+    (void)device;
+    pteron_dtype dtype = pt_vk_moved_dtype(step->node->out->dtype);
+    pt_vk_pass *pass = pt_vk_add_pass(step, 0, PT_VK_RESIZE, dtype);
+    pt_vk_declare_moved(step, pass, OPERAND_X, 0);
+    pt_vk_set_option(pass, RESIZE_OPTION_INTERPOLATION, step->node->attrs.resize.interpolation);
+    pt_vk_set_option(pass, RESIZE_OPTION_SAMPLING, step->node->attrs.resize.sampling);
+}
+
+static float ratio_of(const pt_resize_attrs *resize, int axis, int64_t inputs, int64_t outputs)
+{
+    if (resize->sampling == PT_SAMPLING_CORNERS)
+        return outputs > 1 ? (float)((double)(inputs - 1) / (double)(outputs - 1)) : 0;
+    return resize->ratio[axis] != 0 ? resize->ratio[axis]
+                                    : (float)((double)inputs / (double)outputs);
+}
+
+static void record_resize(pt_vk_recorder *r)
+{
+    const pt_tensor *x = &r->launch->in->tensor;
+    const pt_tensor *result = &r->launch->out->tensor;
+    pt_vk_dispatch d = pt_vk_begin(r, 0);
+    pt_vk_set_window(&d, x, result, NULL);
+    for (int axis = 0; axis < x->rank - 2; axis++)
+        pt_vk_set_float(&row_of(&d, x, axis)[RESIZE_COLUMN_RATIO],
+                        ratio_of(&r->step->node->attrs.resize, axis, x->shape[axis + 1],
+                                 result->shape[axis + 1]));
+    d.args[ARG_RANK] = x->rank - 2;
+    d.args[SPATIAL_ARG_CHANNELS] = (int32_t)x->shape[x->rank - 1];
+    pt_vk_emit_dense(r, &d);
+}
+
+const pt_vk_kernel pt_vk_resize_kernel = {
+    .claim = {"resize"},
+    .describe = describe_resize,
+    .record = record_resize,
+};

@@ -1,0 +1,78 @@
+#include "vulkan/kernels/tiling.h"
+
+#include "base/checked.h"
+
+/* Each fits in 16 KB of shared memory. The first is the quickest to compile. */
+static const pt_vk_tile tiles[] = {{2, 1, 16}, {2, 1, 32}, {4, 1, 16}, {4, 2, 16}, {8, 2, 16}};
+
+/* Rough costs, in a core's cycles. */
+enum {
+    LATENCY = 700,      /* Of a turn's loads, which other workgroups on the core can hide. */
+    TURN_OVERHEAD = 80, /* Its addressing and barriers. */
+    SHARED_LOAD = 6,
+    JOIN = 5000,        /* One more dispatch, behind a barrier. */
+    BYTES_A_CYCLE = 16, /* To and from the cache that the cores share. */
+    MOST_SPLITS = 64,
+};
+
+int64_t pt_vk_count_tiles(pt_vk_sizes sizes, pt_vk_tile tile)
+{
+    return sizes.batch * pt_ceil_div(sizes.rows, tile.rows * TILE_THREADS_DOWN) *
+           pt_ceil_div(sizes.columns, 4 * tile.quads * TILE_THREADS_ACROSS);
+}
+
+static double cost_of(const pt_vk_device *device, pt_vk_sizes sizes, pt_vk_tile tile,
+                      int64_t splits)
+{
+    double cores = (double)device->limits.cores;
+    int64_t resident = pt_ceil_div(pt_vk_count_tiles(sizes, tile) * splits, device->limits.cores);
+    int64_t turns = pt_ceil_div(pt_ceil_div(sizes.depth, splits), tile.turn) + 1;
+    int work = TURN_OVERHEAD + tile.turn * 4 * tile.rows * tile.quads +
+               SHARED_LOAD * tile.turn * (tile.rows + 4 * tile.quads) / 4;
+    double cost = (double)turns * (double)pt_max(resident * work, LATENCY + work / 2);
+    double outputs = (double)sizes.batch * (double)sizes.rows * (double)sizes.columns;
+    double traffic = 2 * sizeof(float) * outputs * (double)splits;
+    return splits == 1 ? cost : cost + JOIN + traffic / (cores * BYTES_A_CYCLE);
+}
+
+int64_t pt_vk_choose_splits(const pt_vk_device *device, pt_vk_sizes sizes, pt_vk_tile tile)
+{
+    int64_t best = 1;
+    for (int64_t splits = 2; splits <= MOST_SPLITS && device->limits.cores > 1; splits++) {
+        if (cost_of(device, sizes, tile, splits) < cost_of(device, sizes, tile, best))
+            best = splits;
+    }
+    return best;
+}
+
+/* A device with one core is a software one, whose time goes into compiling. */
+pt_vk_tile pt_vk_choose_tile(const pt_vk_device *device, pt_vk_sizes sizes)
+{
+    pt_vk_tile best = tiles[0];
+    double least = 0;
+    for (size_t i = 0; i < PT_COUNT(tiles) && device->limits.cores > 1; i++) {
+        double cost =
+            cost_of(device, sizes, tiles[i], pt_vk_choose_splits(device, sizes, tiles[i]));
+        if (i == 0 || cost < least) {
+            best = tiles[i];
+            least = cost;
+        }
+    }
+    return best;
+}
+
+/* The sizes of the shared arrays are options too: MoltenVK cannot compute one from others. */
+void pt_vk_set_tile(pt_vk_pass *pass, pt_vk_tile tile)
+{
+    pt_vk_set_option(pass, PRODUCT_OPTION_TILE, tile.rows | tile.quads << 8 | tile.turn << 16);
+    pt_vk_set_option(pass, PRODUCT_OPTION_SHARED_X,
+                     tile.rows * TILE_THREADS_DOWN * (tile.turn / 4 + 1));
+    pt_vk_set_option(pass, PRODUCT_OPTION_SHARED_W,
+                     tile.turn * (tile.quads * TILE_THREADS_ACROSS + 1));
+}
+
+pt_vk_tile pt_vk_tile_of(const pt_vk_pass *pass)
+{
+    int32_t bytes = pt_vk_option(pass, PRODUCT_OPTION_TILE);
+    return (pt_vk_tile){bytes & UINT8_MAX, bytes >> 8 & UINT8_MAX, bytes >> 16};
+}

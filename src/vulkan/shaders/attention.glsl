@@ -1,0 +1,62 @@
+/* What the two attention shaders share. Both go through the keys a tile at a time, and keep only
+ * the greatest score so far, the sum of the weights and the weighted values. A workgroup has up to
+ * ATTENTION_TILE_WIDTH columns of the result. Needs real.glsl. */
+
+OPERAND(V, ATTENTION_V);
+OPERAND(Q, ATTENTION_Q);
+OPERAND(MASK, ATTENTION_MASK);
+OPERAND(POSITION, ATTENTION_POSITION);
+OPTION(SAFE, ATTENTION_OPTION_SAFE, 0);
+
+#define K X
+#define QUERIES args[ATTENTION_ARG_QUERIES]
+#define DEPTH args[ATTENTION_ARG_DEPTH]
+#define WIDTH args[ATTENTION_ARG_WIDTH]
+
+/* Where a head's operands start. */
+struct Head {
+    int q, k, v, mask, result;
+};
+
+Head head_of(int batch)
+{
+    int heads = args[ATTENTION_ARG_HEADS], head = peel(batch, heads);
+    int shared_head = head / args[ATTENTION_ARG_SHARING];
+    return Head(batch * stride(Q, 0) + head * stride(Q, 1),
+                batch * stride(K, 0) + shared_head * stride(K, 1),
+                batch * stride(V, 0) + shared_head * stride(V, 1),
+                batch * table(0, ATTENTION_MASK) + head * table(1, ATTENTION_MASK),
+                (batch * QUERIES * heads + head) * WIDTH);
+}
+
+int keys_seen(int query)
+{
+    int keys = args[ATTENTION_ARG_KEYS];
+    if (POSITION == 0)
+        return keys;
+    number given = load(POSITION, 0);
+    if (given != from_int(int(given.x)))
+        return int(given.y) < 0 ? 0 : keys;
+    return clamp(min(int(given.x), keys) + query + 1, 0, keys);
+}
+
+float score_of(Head head, int query, int key, float product)
+{
+    float score = product * intBitsToFloat(args[ATTENTION_ARG_SCALE]);
+    if (MASK == 0)
+        return score;
+    return score + load_float(MASK, head.mask + query * stride(MASK, 2) + key * stride(MASK, 3));
+}
+
+/* A score's weight beside the greatest. Minus infinity weighs nothing, even beside itself. */
+float weight_of(float score, float peak)
+{
+    return is_minus_infinity(score) ? 0 : decay(score - peak);
+}
+
+void store_attention(Head head, int query, int column, float sum, float total)
+{
+    float blank = SAFE != 0 || keys_seen(query) == 0 ? 0 : NAN;
+    store_float(head.result + query * args[ATTENTION_ARG_HEADS] * WIDTH + column,
+                magnitude_bits(total) == 0 ? blank : sum / total);
+}

@@ -1,0 +1,216 @@
+/* What every shader begins with: its bindings, and loads and stores of any dtype.
+ *
+ * An operand is named by its format, a specialization constant, so the driver folds each choice of
+ * slot and dtype below. Memory is seen only as 32-bit words. A number is two of them, the low one
+ * first: an integer extended to 64 bits, or a float's own bits. */
+#extension GL_EXT_control_flow_attributes : require
+
+#include "enums.glsl"
+
+#define number uvec2
+#define OPERAND(name, n) layout(constant_id = n) const uint name = 0
+#define OPTION(name, n, preset) layout(constant_id = CONSTANT_FIRST_OPTION + n) const int name = preset
+
+layout(local_size_x = GROUP_SIZE) in;
+
+layout(binding = 0) buffer Words0 { uint words0[]; };
+layout(binding = 1) readonly buffer Words1 { uint words1[]; };
+layout(binding = 2) readonly buffer Words2 { uint words2[]; };
+layout(binding = 3) readonly buffer Words3 { uint words3[]; };
+
+layout(binding = 0) writeonly buffer Vectors0 { uvec4 vectors0[]; };
+layout(binding = 1) readonly buffer Vectors1 { uvec4 vectors1[]; };
+layout(binding = 2) readonly buffer Vectors2 { uvec4 vectors2[]; };
+layout(binding = 3) readonly buffer Vectors3 { uvec4 vectors3[]; };
+
+layout(binding = SLOTS) uniform Table {
+    ivec4 cells[TABLE_ROWS * TABLE_COLUMNS / 4];
+    uvec4 immediates[PT_MAP_IMMEDIATES / 2];
+};
+
+layout(push_constant) uniform Launch {
+    int group_count;
+    int starts[OPERANDS];
+    int args[ARGS];
+};
+
+OPERAND(RESULT, OPERAND_RESULT);
+OPERAND(X, OPERAND_X);
+
+/* ---- The grid, which is folded to fit the limit on each axis ---- */
+
+int group_index()
+{
+    return int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+}
+
+int local_index()
+{
+    return int(gl_LocalInvocationID.x);
+}
+
+int global_index()
+{
+    return group_index() * GROUP_SIZE + local_index();
+}
+
+/* The next two are for numbers that are not negative. */
+int ceil_div(int a, int b)
+{
+    return int(uint(a + b - 1) / uint(b));
+}
+
+/* Takes the last coordinate off a row-major index. */
+int peel(inout int index, int extent)
+{
+    int whole = index;
+    index = int(uint(whole) / uint(extent));
+    return whole - index * extent;
+}
+
+int table(int row, int column)
+{
+    return cells[row * (TABLE_COLUMNS / 4) + column / 4][column & 3];
+}
+
+int stride(uint operand, int axis)
+{
+    return table(axis, int(operand & 15));
+}
+
+/* ---- Dtypes ---- */
+
+#define DTYPE(operand) ((operand) >> FORMAT_DTYPE & 31)
+#define IS_AMONG(dtype, set) ((uint(set) >> (dtype) & 1) != 0)
+
+const int FLOATS = 1 << PTERON_FLOAT16 | 1 << PTERON_BFLOAT16 | 1 << PTERON_FLOAT32;
+const int SIGNED = 1 << PTERON_INT2 | 1 << PTERON_INT4 | 1 << PTERON_INT8 | 1 << PTERON_INT16 |
+                   1 << PTERON_INT32 | 1 << PTERON_INT64;
+
+/* The base-2 logarithm of an element's bits. */
+int width_of(uint dtype)
+{
+    const int TWO = 1 << PTERON_INT2 | 1 << PTERON_UINT2;
+    const int FOUR = 1 << PTERON_INT4 | 1 << PTERON_UINT4;
+    const int BYTE = 1 << PTERON_BOOL | 1 << PTERON_INT8 | 1 << PTERON_UINT8;
+    const int HALF = 1 << PTERON_INT16 | 1 << PTERON_UINT16 | 1 << PTERON_FLOAT16 |
+                     1 << PTERON_BFLOAT16;
+    const int LONG = 1 << PTERON_INT64 | 1 << PTERON_UINT64;
+    return IS_AMONG(dtype, TWO)    ? 1
+           : IS_AMONG(dtype, FOUR) ? 2
+           : IS_AMONG(dtype, BYTE) ? 3
+           : IS_AMONG(dtype, HALF) ? 4
+           : IS_AMONG(dtype, LONG) ? 6
+                                   : 5;
+}
+
+number from_int(int value)
+{
+    return number(value, value >> 31);
+}
+
+number from_float(float value)
+{
+    return number(floatBitsToUint(value), 0);
+}
+
+float as_float(number value)
+{
+    return uintBitsToFloat(value.x);
+}
+
+/* Keeps the dtype's own bits, and extends them. */
+number wrap(uint dtype, number value)
+{
+    int spare = 32 - (1 << width_of(dtype));
+    if (spare < 0)
+        return value;
+    uint high = value.x << spare;
+    return IS_AMONG(dtype, SIGNED) ? from_int(int(high) >> spare) : number(high >> spare, 0);
+}
+
+/* For a dtype of at most 32 bits. */
+float real_of(uint dtype, uint bits)
+{
+    return dtype == PTERON_FLOAT32    ? uintBitsToFloat(bits)
+           : dtype == PTERON_FLOAT16  ? unpackHalf2x16(bits).x
+           : dtype == PTERON_BFLOAT16 ? uintBitsToFloat(bits << 16)
+           : IS_AMONG(dtype, SIGNED)  ? float(int(bits))
+                                      : float(bits);
+}
+
+/* ---- Loads and stores. A position counts elements from the operand's start. ---- */
+
+uint load_word(uint operand, int at)
+{
+    uint slot = operand >> FORMAT_SLOT & 3;
+    return slot == 1 ? words1[at] : slot == 2 ? words2[at] : words3[at];
+}
+
+uvec4 load_vector(uint operand, int at)
+{
+    uint slot = operand >> FORMAT_SLOT & 3;
+    return slot == 1 ? vectors1[at] : slot == 2 ? vectors2[at] : vectors3[at];
+}
+
+number load(uint operand, int position)
+{
+    int at = starts[operand & 15] + position, width = width_of(DTYPE(operand));
+    if (width == 6)
+        return number(load_word(operand, 2 * at), load_word(operand, 2 * at + 1));
+    uint word = load_word(operand, at >> (5 - width));
+    return wrap(DTYPE(operand), number(word >> (at << width & 31), 0));
+}
+
+/* For float32 alone. */
+float load_float(uint operand, int position)
+{
+    return uintBitsToFloat(load_word(operand, starts[operand & 15] + position));
+}
+
+float load_real(uint operand, int position)
+{
+    return real_of(DTYPE(operand), load(operand, position).x);
+}
+
+/* Four elements of at most 32 bits, from a position and a start that are multiples of four. */
+vec4 load_reals(uint operand, int position)
+{
+    uint dtype = DTYPE(operand);
+    int at = starts[operand & 15] + position, width = width_of(dtype);
+    uvec4 bits;
+    if (width == 5) {
+        bits = load_vector(operand, at >> 2);
+    } else {
+        int first = at >> (5 - width);
+        uint low = load_word(operand, first);
+        uint high = width == 4 ? load_word(operand, first + 1) : low;
+        bits = uvec4(low, low, high, high) >> ((ivec4(0, 1, 2, 3) + (at & ~3)) << width & 31);
+    }
+    vec4 reals;
+    [[unroll]] for (int i = 0; i < 4; i++)
+        reals[i] = real_of(dtype, wrap(dtype, number(bits[i], 0)).x);
+    return reals;
+}
+
+/* Atomics let other threads write the rest of a narrow element's word meanwhile. */
+void store(int position, number value)
+{
+    int at = starts[OPERAND_RESULT] + position, width = width_of(DTYPE(RESULT));
+    if (width == 6) {
+        words0[2 * at] = value.x;
+        words0[2 * at + 1] = value.y;
+    } else if (width == 5) {
+        words0[at] = value.x;
+    } else {
+        int shift = at << width & 31;
+        uint mask = ((1u << (1 << width)) - 1) << shift;
+        atomicAnd(words0[at >> (5 - width)], ~mask);
+        atomicOr(words0[at >> (5 - width)], value.x << shift & mask);
+    }
+}
+
+void store_float(int position, float value)
+{
+    words0[starts[OPERAND_RESULT] + position] = floatBitsToUint(value);
+}

@@ -1,0 +1,25 @@
+/* Merges the values of threads that work on one thing, in an order that never changes. The includer
+ * defines the type `Partial`, and `merge`. */
+
+Partial merge(Partial a, Partial b);
+
+shared Partial partials[GROUP_SIZE];
+
+/* A team is `lanes` threads, a power of two, that lie `gap` apart. Every thread of the workgroup
+ * calls this, and gets its team's value. */
+Partial merge_lanes(Partial value, int lane, int lanes, int gap)
+{
+    int self = local_index();
+    partials[self] = value;
+    barrier();
+    for (int span = lanes >> 1; span > 0; span >>= 1) {
+        if (lane < span) {
+            value = merge(value, partials[self + span * gap]);
+            partials[self] = value;
+        }
+        barrier();
+    }
+    value = partials[self - lane * gap];
+    barrier();
+    return value;
+}

@@ -1,0 +1,113 @@
+/* A step as it is prepared: the shaders that it may dispatch, and the constants that they read. */
+#ifndef PT_VULKAN_STEP_H
+#define PT_VULKAN_STEP_H
+
+#include "vulkan/buffer.h"
+#include "vulkan/pipeline.h"
+
+/* ---- Constants ---- */
+
+typedef enum pt_vk_layout {
+    PT_VK_NOT_CONSTANT,
+    PT_VK_VERBATIM, /* The whole constant that the input views. */
+
+    /* A matrix whose columns are in groups, each padded to a multiple of four. */
+    PT_VK_PANELS, /* [groups, columns / 4, depth, 4] */
+    PT_VK_ROWS,   /* [depth, groups, columns] */
+} pt_vk_layout;
+
+/* How an input is stored on the device. It is hashed as bytes. */
+typedef struct pt_vk_recipe {
+    pt_vk_layout layout;
+    pteron_dtype dtype;
+    int32_t column_axis; /* The first or the last. The others make up the depth. */
+    int32_t groups;
+} pt_vk_recipe;
+
+typedef struct pt_vk_constant {
+    pt_vk_recipe recipe;
+    bool is_bundled; /* It lies beside the step's other such constants, and shares their slot. */
+    const struct pt_vk_weights *weights;
+    size_t offset, size; /* Within those. */
+} pt_vk_constant;
+
+/* ---- Passes ---- */
+
+/* One specialization of a shader. A step may dispatch it any number of times. */
+typedef struct pt_vk_pass {
+    pt_vk_key key;
+    uint32_t inputs[OPERANDS]; /* 1 + the input that each operand is, or 0. */
+    uint32_t aligned;          /* Operands whose start must be a multiple of four elements. */
+    const pt_map *map;
+    bool has_epilogue; /* The map's registers are all floats. */
+    pt_vk_pipeline *pipeline;
+} pt_vk_pass;
+
+/* The passes that any step may have. A concat has more, for its many inputs. */
+enum { PT_VK_PASSES = 5 };
+
+typedef struct pt_vk_step {
+    const pt_node *node;
+    const struct pt_vk_kernel *kernel;
+    pt_vk_constant *constants; /* One for each input. */
+    pt_vk_pass *passes;        /* Each kernel numbers its own. An unused one has no shader. */
+    size_t pass_count;
+} pt_vk_step;
+
+/* Begins to describe a pass whose result has that dtype. */
+pt_vk_pass *pt_vk_add_pass(pt_vk_step *step, size_t number, pt_vk_shader shader,
+                           pteron_dtype result);
+
+/* Declares an operand that the kernel supplies to each dispatch. */
+void pt_vk_declare(pt_vk_pass *pass, int operand, pteron_dtype dtype);
+
+/* Declares one that is an input of the node, if that is present. */
+void pt_vk_declare_input(const pt_vk_step *step, pt_vk_pass *pass, int operand, uint32_t input);
+
+/* The same for inputs that are only moved: dtypes of one width then share a pipeline. */
+void pt_vk_declare_moved(const pt_vk_step *step, pt_vk_pass *pass, int operand, uint32_t input);
+pteron_dtype pt_vk_moved_dtype(pteron_dtype dtype);
+
+static inline void pt_vk_set_option(pt_vk_pass *pass, int option, int64_t value)
+{
+    pass->key.constants[CONSTANT_FIRST_OPTION + option] = (uint32_t)value;
+}
+
+static inline int32_t pt_vk_option(const pt_vk_pass *pass, int option)
+{
+    return (int32_t)pass->key.constants[CONSTANT_FIRST_OPTION + option];
+}
+
+static inline bool pt_vk_has_operand(const pt_vk_pass *pass, int operand)
+{
+    return pass->key.constants[operand] != 0;
+}
+
+static inline uint32_t pt_vk_slot(const pt_vk_pass *pass, int operand)
+{
+    return pass->key.constants[operand] >> FORMAT_SLOT & (SLOTS - 1);
+}
+
+/* Gives each declared operand its slot. */
+void pt_vk_assign_slots(const pt_vk_step *step, pt_vk_pass *pass);
+
+/* Whether an extent is known to be a multiple of four. */
+static inline bool pt_vk_is_wide(pt_int extent, int64_t groups)
+{
+    return pt_is_static(extent) && extent->offset / groups % 4 == 0;
+}
+
+/* ---- Maps ---- */
+
+/* Adds a pass that runs the node's map over `first`, the dtype of what the kernel gives it as its
+ * first operand, and the inputs that follow the node's own. For a map node `first` is no dtype. */
+void pt_vk_add_map(pt_vk_step *step, size_t number, pteron_dtype first);
+
+/* Whether the shaders of products and norms can run the node's epilogue themselves. A result is
+ * wide if its rows are whole vectors. */
+bool pt_vk_fuses_epilogue(const pt_node *node, bool is_wide);
+void pt_vk_add_epilogue(const pt_vk_step *step, pt_vk_pass *pass, bool is_wide);
+
+void pt_vk_write_immediates(const pt_vk_pass *pass, pt_vk_table *table);
+
+#endif
