@@ -166,6 +166,27 @@ static pteron_status add_method(pt_model_file *file, const pt_coreml_signature *
     return PTERON_OK;
 }
 
+/* Inputs go in the order of the function's parameters, which the compiler sorts by name. */
+static pteron_status order_inputs(pt_arena *arena, const pt_mil_block *body,
+                                  pt_coreml_features *inputs, pteron_error *err)
+{
+    pt_table features = {0};
+    pt_coreml_features ordered = {0};
+    bool got = true;
+    for (size_t i = 0; got && i < inputs->count; i++)
+        got = pt_names_put(&features, arena, inputs->at[i]->name, inputs->at[i]);
+    for (size_t i = 0; got && i < body->parameters.count; i++) {
+        const pt_mil_variable *parameter = body->parameters.at[i];
+        pt_coreml_feature *feature = pt_names_get(&features, parameter->name);
+        if (!feature && parameter->type.kind != PT_MIL_STATE)
+            return pt_fail(err, PTERON_BAD_MODEL, "nothing describes the input '%.*s'",
+                           PT_NAME(parameter->name));
+        got = !feature || PT_PUSH(arena, &ordered, feature);
+    }
+    *inputs = ordered;
+    return got ? PTERON_OK : pt_fail_memory(err, sizeof features);
+}
+
 static pteron_status open_model(pt_model_file *file, pteron_error *err)
 {
     pt_coreml_model *model = PT_NEW(&file->arena, pt_coreml_model, 1);
@@ -180,11 +201,12 @@ static pteron_status open_model(pt_model_file *file, pteron_error *err)
                        "%zu functions are described, and the program has %zu",
                        model->signatures.count, model->program.functions.count);
     for (size_t i = 0; i < model->signatures.count; i++) {
-        const pt_coreml_signature *signature = &model->signatures.at[i];
+        pt_coreml_signature *signature = &model->signatures.at[i];
         const pt_mil_function *function = pt_names_get(&model->program.functions, signature->name);
         if (!function)
             return pt_fail(err, PTERON_BAD_MODEL, "the program has no function '%.*s'",
                            PT_NAME(signature->name));
+        PT_TRY(order_inputs(&file->arena, &function->body, &signature->inputs, err));
         PT_TRY(add_method(file, signature, function, err));
     }
     return PTERON_OK;

@@ -53,6 +53,7 @@ typedef struct target {
     pt_int extents[MOST_RESIZED];
     pt_interpolation interpolation;
     sampling mode;
+    float ratios[MOST_RESIZED]; /* As in pt_resize_attrs. */
 } target;
 
 /* For the samplings that the resize primitive lacks. x is channels-last. */
@@ -94,6 +95,7 @@ static pt_value *resize_to(pt_graph *g, pt_value *x, const target *t)
     pt_resize_attrs attrs = {t->interpolation, t->mode == DEFAULT     ? PT_SAMPLING_ORIGIN
                                                : t->mode == UNALIGNED ? PT_SAMPLING_CENTERS
                                                                       : PT_SAMPLING_CORNERS};
+    memcpy(attrs.ratio, t->ratios, sizeof attrs.ratio);
     x = suits_primitive(t) ? pt_resize(g, x, &attrs, t->extents) : resize_by_sampling(g, x, t);
     return pt_reshape(g, pt_move_axis(g, x, -1, 1), &shape);
 }
@@ -128,14 +130,27 @@ static pt_int scaled_extent(const pt_mil_call *c, const pt_value *x, int axis, c
     return pt_int_floor_div(g, pt_int_affine(g, extent, units, 0), pt_int_of(g, UNIT));
 }
 
+/* MIL does not say where nearest neighbours lie when a factor leaves a fraction of a pixel, so they
+ * lie where PyTorch has them. The converters spell a size as a factor that is just over it. */
+static float nearest_ratio(pt_int from, pt_int to, double factor)
+{
+    const double nudge = 1e-3;
+    bool spells_a_size = pt_is_static(from) && pt_is_static(to) &&
+                         (double)from->offset * factor - (double)to->offset < nudge;
+    return spells_a_size || from == to ? 0 : (float)(1 / factor);
+}
+
 static pt_value *upsample(pt_mil_call *c)
 {
+    static const char *const factors[] = {"scale_factor_height", "scale_factor_width"};
     pt_value *x = pt_mil_tensor(c, "x");
-    target t = {2,
-                {scaled_extent(c, x, -2, "scale_factor_height"),
-                 scaled_extent(c, x, -1, "scale_factor_width")},
-                c->variant,
-                DEFAULT};
+    target t = {2, .interpolation = c->variant};
+    for (int i = 0; i < t.count; i++) {
+        t.extents[i] = scaled_extent(c, x, i - t.count, factors[i]);
+        if (c->variant != PT_LINEAR)
+            t.ratios[i] = nearest_ratio(pt_dim(c->g, x, i - t.count), t.extents[i],
+                                        pt_mil_real(c, factors[i], 1));
+    }
     if (c->variant == PT_LINEAR && pt_mil_int(c, "align_corners", true))
         t.mode = STRICTLY_ALIGNED;
     else if (c->variant == PT_LINEAR && pt_mil_int(c, "half_pixel_centers", true))

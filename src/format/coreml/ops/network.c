@@ -70,6 +70,7 @@ static pt_value *conv_quantized(pt_mil_call *c)
     pt_graph *g = c->g;
     pt_value *x = spatial_input(c, "x"), *w = channels_last(g, spatial_input(c, "weight"));
     pt_mil_choice(c, "quantization_type", types);
+    w = pt_cast(g, w, x->dtype);
     w = pt_mul(g, w, pt_mil_along(g, pt_mil_tensor(c, "quant_scale"), 0, w->shape.rank));
     w = pt_add(g, w, pt_mil_along(g, pt_mil_tensor(c, "quant_bias"), 0, w->shape.rank));
     pt_conv_attrs attrs = read_conv(c, x);

@@ -51,15 +51,18 @@ static pt_value *range(pt_mil_call *c)
 /* For a shape that is data, where only a run can tell which entries are 0 and -1. */
 static void resolve_at_run_time(pt_graph *g, pt_shape *shape, const pt_int *inherited, pt_int count)
 {
-    pt_int zero = pt_int_of(g, 0), one = pt_int_of(g, 1), known = one;
+    pt_int zero = pt_int_of(g, 0), known = g->one;
     for (int i = 0; i < shape->rank; i++) {
         pt_int is_zero = pt_int_equal(g, shape->dim[i], zero);
-        shape->dim[i] = pt_int_select(g, is_zero, inherited[i], shape->dim[i]);
-        known = pt_int_mul(g, known, pt_int_max(g, shape->dim[i], one));
+        shape->dim[i] = pt_int_add(g, shape->dim[i], pt_int_mul(g, is_zero, inherited[i]));
+        known = pt_int_mul(g, known, pt_int_max(g, shape->dim[i], g->one));
     }
+
+    /* A maximum stays one term in the products that follow, where a selection would expand. */
+    pt_int rest = pt_int_floor_div(g, count, known);
     for (int i = 0; i < shape->rank; i++)
-        shape->dim[i] = pt_int_select(g, pt_int_less(g, shape->dim[i], zero),
-                                      pt_int_floor_div(g, count, known), shape->dim[i]);
+        shape->dim[i] =
+            pt_int_max(g, shape->dim[i], pt_int_mul(g, pt_int_less(g, shape->dim[i], zero), rest));
 }
 
 /* A 0 stands for x's extent at the same place from the end. */
