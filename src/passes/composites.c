@@ -140,29 +140,89 @@ static pt_value *under_inverse_root(factor f)
     return argument_of(v, f.divides ? PT_FN_SQRT : PT_FN_RSQRT);
 }
 
-/* x / sqrt(mean(x * x) + epsilon), where x may be a value less its mean. */
-static pt_value *as_norm(pt_graph *g, pt_value *x, factor f)
-{
+/* A factor that is 1 / sqrt(mean(squared * squared) + epsilon). */
+typedef struct deviation {
+    pt_value *squared;
+    const pt_node *reduce;
     double epsilon;
-    pt_value *sum = under_inverse_root(f);
-    pt_value *variance = sum ? pt_match_number(pt_unreshaped(sum), PT_FN_ADD, &epsilon) : NULL;
-    const pt_node *reduce = variance ? mean_of(g, variance) : NULL;
-    pt_value *const *square = reduce ? pt_match(reduce->in[0], PT_FN_MUL) : NULL;
-    if (!square || square[0] != x || square[1] != x || epsilon < 0 ||
-        !pt_shape_same(&reduce->out->shape, &f.value->shape))
-        return NULL;
-    pt_axis_attrs along = reduce->attrs.along;
-    if (along.count > 1 && along.axis + along.count < x->shape.rank)
-        return NULL; /* Moving several axes to the end would cost more than the norm saves. */
+} deviation;
 
-    pt_value *const *centered = pt_match(x, PT_FN_SUB);
-    const pt_node *mean = centered ? mean_of(g, centered[1]) : NULL;
-    bool has_mean = mean && mean->in[0] == centered[0] &&
-                    pt_shape_same(&centered[0]->shape, &x->shape) &&
-                    pt_shape_same(&mean->out->shape, &f.value->shape) &&
-                    pt_shape_same(&centered[1]->shape, &f.value->shape);
+static bool is_inverse_deviation(pt_graph *g, factor f, deviation *d)
+{
+    pt_value *sum = under_inverse_root(f);
+    pt_value *variance = sum ? pt_match_number(pt_unreshaped(sum), PT_FN_ADD, &d->epsilon) : NULL;
+    d->reduce = variance ? mean_of(g, variance) : NULL;
+    pt_value *const *square = d->reduce ? pt_match(d->reduce->in[0], PT_FN_MUL) : NULL;
+    if (!square || square[0] != square[1] || d->epsilon < 0 ||
+        !pt_shape_same(&d->reduce->out->shape, &f.value->shape))
+        return false;
+    d->squared = square[0];
+    /* Moving several axes to the end would cost more than the norm saves. */
+    pt_axis_attrs along = d->reduce->attrs.along;
+    return along.count == 1 || along.axis + along.count == d->squared->shape.rank;
+}
+
+/* The x and its mean, if what was squared is x less its mean over the same axes. */
+static pt_value *const *centering_of(pt_graph *g, const deviation *d)
+{
+    const pt_shape *statistic = &d->reduce->out->shape;
+    pt_value *const *args = pt_match(d->squared, PT_FN_SUB);
+    const pt_node *mean = args ? mean_of(g, args[1]) : NULL;
+    bool is_centered = mean && mean->in[0] == args[0] &&
+                       pt_shape_same(&mean->out->shape, statistic) &&
+                       pt_shape_same(&args[1]->shape, statistic);
+    return is_centered && pt_shape_same(&args[0]->shape, &d->squared->shape) ? args : NULL;
+}
+
+static pt_value *emit_norm(pt_graph *g, const deviation *d)
+{
+    pt_value *const *centering = centering_of(g, d);
+    pt_axis_attrs along = d->reduce->attrs.along;
     uint32_t axes = ((1U << along.count) - 1) << along.axis;
-    return pt_norm(g, has_mean ? centered[0] : x, axes, (pt_norm_attrs){(float)epsilon, !has_mean});
+    pt_norm_attrs attrs = {(float)d->epsilon, .rms = !centering};
+    return pt_norm(g, centering ? centering[0] : d->squared, axes, attrs);
+}
+
+static pt_value *as_norm(pt_graph *g, const pt_value *x, factor f)
+{
+    deviation d;
+    return is_inverse_deviation(g, f, &d) && d.squared == x ? emit_norm(g, &d) : NULL;
+}
+
+/* Whether `v` is a * b. Two of one shape may have been multiplied in another shape. */
+static bool multiplies(const pt_value *v, const pt_value *a, const pt_value *b)
+{
+    pt_value *const *args = pt_match(pt_unreshaped(v), PT_FN_MUL);
+    bool may_reshape = args && pt_shape_same(&a->shape, &b->shape) &&
+                       pt_shape_same(&args[0]->shape, &args[1]->shape);
+    for (int i = 0; args && i < 2; i++) {
+        if (args[i] == a && args[1 - i] == b)
+            return true;
+        if (may_reshape && pt_unreshaped(args[i]) == pt_unreshaped(a) &&
+            pt_unreshaped(args[1 - i]) == pt_unreshaped(b))
+            return true;
+    }
+    return false;
+}
+
+/* TensorFlow's spelling: x * m + (beta - mean * m), where m is gamma / deviation. Either of gamma
+ * and beta may be missing. */
+static pt_value *as_shifted_norm(pt_graph *g, const pt_value *scaled, const pt_value *shift)
+{
+    pt_value *const *terms = pt_match(scaled, PT_FN_MUL);
+    pt_value *const *offset = pt_match(pt_unreshaped(shift), PT_FN_SUB);
+    pt_value *m = terms && offset ? terms[1] : NULL;
+    pt_value *const *parts = pt_match(m, PT_FN_MUL);
+    deviation d;
+    if (!m || !is_inverse_deviation(g, (factor){parts ? parts[0] : m}, &d))
+        return NULL;
+    pt_value *const *centering = centering_of(g, &d);
+    pt_value *beta = pt_refit(g, offset[0], &pt_unreshaped(shift)->shape, &shift->shape);
+    if (!centering || centering[0] != terms[0] || !multiplies(offset[1], centering[1], m) ||
+        !pt_shape_same(&shift->shape, &m->shape) || !beta)
+        return NULL;
+    pt_value *norm = emit_norm(g, &d);
+    return pt_add(g, parts ? pt_mul(g, norm, parts[1]) : norm, beta);
 }
 
 static pt_value *as_composite(pt_graph *g, const product *p, int x_at, int gate_at)
@@ -227,6 +287,8 @@ static bool find_composite(pt_rewriter *r, const pt_node *node, pt_value **resul
     pt_value *found = NULL;
     if (pt_match(node->out, PT_FN_MUL) || pt_match(node->out, PT_FN_DIV))
         found = product_as_composite(r->g, node->in, pt_match(node->out, PT_FN_DIV) != NULL);
+    else if (pt_match(node->out, PT_FN_ADD))
+        found = as_shifted_norm(r->g, node->in[0], node->in[1]);
     else if (pt_match(node->out, PT_FN_SELECT))
         found = as_safe_softmax(r->g, node->in);
     *results = found ? pt_broadcast(r->g, found, &node->out->shape) : NULL;

@@ -37,12 +37,31 @@ static uint32_t moved_inputs(const pt_node *node)
     }
 }
 
+/* Rounding keeps order, so a clamp after a quantize may as well come before it. */
+static pt_value *clamp_first(const requantizer *r, pt_value *levels, pt_value *const *clamp)
+{
+    pt_graph *g = r->g;
+    pt_value *base = levels ? pt_view_base(levels) : NULL;
+    pt_value *const *args = pt_match(base, PT_FN_QUANTIZE);
+    double low, high;
+    if (!args || !pt_can_absorb(g, base) || !pt_is_number(args[1], r->inverse_scale) ||
+        !pt_is_number(args[2], r->zero) || !pt_is_uniform(clamp[1], &low) ||
+        !pt_is_uniform(clamp[2], &high))
+        return NULL;
+    pt_node quantize = *base->node;
+    quantize.in = (pt_value *[]){pt_clamp(g, args[0], low, high), args[1], args[2]};
+    return pt_view_again(g, levels, pt_emit(g, &quantize));
+}
+
 /* The quantized form of `v`, if integers can be moved to make it, and otherwise NULL. */
 static pt_value *requantize(requantizer *r, pt_value *v)
 {
     pt_value *const *dequantize = pt_match(v, PT_FN_DEQUANTIZE);
     if (dequantize && undoes(r, dequantize))
         return pt_broadcast(r->g, dequantize[0], &v->shape);
+    pt_value *const *clamp = pt_match(v, PT_FN_CLAMP);
+    if (clamp && pt_shape_same(&clamp[0]->shape, &v->shape) && r->budget-- > 0)
+        return clamp_first(r, requantize(r, clamp[0]), clamp);
     pt_node node = *v->node;
     pt_value *in[MAX_PARTS];
     if (node.op == PT_OP_CONSTANT && v->shape.rank == 0) { /* A pad's fill. */

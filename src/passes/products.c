@@ -1,5 +1,5 @@
 /* Taking into a conv or a matmul what its packing and its loops do for nothing: the widening or
- * dequantizing of its operands, a pad before it, and a scale and a shift after it. */
+ * dequantizing of its operands, and a scale and a shift after it. */
 #include "passes/match.h"
 
 #include <math.h>
@@ -140,38 +140,6 @@ static void absorb_input(pt_graph *g, pt_node *node)
         zero ? pt_broadcast(g, pt_cast(g, zero, PTERON_FLOAT32), &both) : NULL;
 }
 
-static bool pads_with_real_zero(const pt_node *conv, const pt_node *pad)
-{
-    double zero = 0;
-    const pt_value *x_zero = conv->in[PT_PRODUCT_X_ZERO];
-    const pt_value *fill = pad->input_count > 1 ? pad->in[1] : NULL;
-    return pad->attrs.pad.mode == PT_PAD_CONSTANT && (!x_zero || pt_is_uniform(x_zero, &zero)) &&
-           (fill ? pt_is_number(fill, zero) : zero == 0);
-}
-
-static bool absorb_pad(pt_graph *g, pt_node *conv)
-{
-    const pt_node *pad = conv->in[PT_PRODUCT_X]->node;
-    pt_window window = conv->attrs.conv.window;
-    if (conv->op != PT_OP_CONV || pad->op != PT_OP_PAD || conv->attrs.conv.transposed ||
-        window.padding != PT_PADDING_EXPLICIT || !pads_with_real_zero(conv, pad))
-        return false;
-    int last = pad->shape.rank - 1;
-    for (int axis = 0; axis <= last; axis++) {
-        pt_int added = pt_int_sub(g, pad->shape.dim[axis], pad->in[0]->shape.dim[axis]);
-        bool is_spatial = axis > 0 && axis < last;
-        if (!pt_is_static(added) || added->offset > (is_spatial ? INT8_MAX : 0))
-            return false;
-        if (is_spatial) {
-            window.before[axis - 1] += pad->attrs.pad.before[axis];
-            window.after[axis - 1] += (int32_t)added->offset - pad->attrs.pad.before[axis];
-        }
-    }
-    conv->attrs.conv.window = window;
-    conv->in[PT_PRODUCT_X] = pad->in[0];
-    return true;
-}
-
 /* ---- The result ---- */
 
 static bool is_product(const pt_node *node)
@@ -258,11 +226,9 @@ static bool absorb(pt_rewriter *r, const pt_node *old, pt_value **results)
     pt_value *in[PT_PRODUCT_INPUTS];
     memcpy((void *)in, (const void *)old->in, sizeof in);
     node.in = in;
-    bool has_pad = absorb_pad(r->g, &node); /* It may lie on either side of a dequantize. */
-    if (absorb_weight(r->g, &node))
-        absorb_input(r->g, &node);
-    if (!has_pad)
-        absorb_pad(r->g, &node);
+    if (!absorb_weight(r->g, &node))
+        return false;
+    absorb_input(r->g, &node);
     *results = pt_emit(r->g, &node);
     return true;
 }

@@ -28,6 +28,7 @@ void pt_find_attention(pt_graph *g);
 void pt_keep_narrow(pt_graph *g);
 void pt_follow_layouts(pt_graph *g);
 void pt_absorb_into_products(pt_graph *g);
+void pt_absorb_pads(pt_graph *g);
 void pt_fold_all(pt_graph *g);
 void pt_fuse_maps(pt_graph *g);
 void pt_fuse_epilogues(pt_graph *g);

@@ -228,8 +228,10 @@ static pteron_status run_call(pt_executable *e, const pt_action *action, pteron_
             status = pt_fail(&why, PTERON_CUSTOM_ERROR,
                              "the custom operator moved or enlarged output %u", i);
     }
+    if (status == PTERON_OK && arrive_results(e, node, out, err) == PTERON_OK)
+        return PTERON_OK;
     if (status == PTERON_OK)
-        return arrive_results(e, node, out, err);
+        return pt_fail(err, PTERON_CUSTOM_ERROR, "%s", err ? err->message : "");
     pt_error_set(err, status, "%.*s", (int)sizeof why.message, why.message);
     return blame(node, status, err);
 }
