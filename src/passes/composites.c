@@ -151,6 +151,12 @@ static bool is_inverse_deviation(pt_graph *g, factor f, deviation *d)
 {
     pt_value *sum = under_inverse_root(f);
     pt_value *variance = sum ? pt_match_number(pt_unreshaped(sum), PT_FN_ADD, &d->epsilon) : NULL;
+    double more;
+    pt_value *inner = variance ? pt_match_number(variance, PT_FN_ADD, &more) : NULL;
+    if (inner) { /* Core ML's rsqrt brings an epsilon of its own. */
+        variance = inner;
+        d->epsilon += more;
+    }
     d->reduce = variance ? mean_of(g, variance) : NULL;
     pt_value *const *square = d->reduce ? pt_match(d->reduce->in[0], PT_FN_MUL) : NULL;
     if (!square || square[0] != square[1] || d->epsilon < 0 ||

@@ -75,17 +75,18 @@ static uint8_t add_step(program *p, pt_map_step step, uint8_t dtype)
     return (uint8_t)(PT_MAP_FIRST_STEP + i);
 }
 
-/* Appends a map node's steps, to work at `shape`, and returns the register of their result. Where
- * the node reads `given`, they read the register `instead`. */
+/* Appends the steps of a map node or of an epilogue, to work at `shape`, and returns the register
+ * of their result. Where they read `given`, or the sums before an epilogue, they read `instead`. */
 static uint8_t append(pt_graph *g, program *p, const pt_node *node, const pt_shape *shape,
                       const pt_value *given, uint8_t instead)
 {
     const pt_map *map = node->map;
-    uint8_t registers[PT_MAP_REGISTERS] = {0};
-    for (uint32_t i = 0; i < node->input_count; i++)
-        registers[i] = node->in[i] == given
+    pt_value *const *operands = node->in + node->input_count - map->operand_count;
+    uint8_t registers[PT_MAP_REGISTERS] = {instead};
+    for (uint32_t i = node->op != PT_OP_MAP; i < map->operand_count; i++)
+        registers[i] = operands[i] == given
                            ? instead
-                           : add_operand(p, pt_refit(g, node->in[i], &node->out->shape, shape));
+                           : add_operand(p, pt_refit(g, operands[i], &node->out->shape, shape));
     for (uint32_t i = 0; i < map->immediate_count; i++)
         registers[PT_MAP_FIRST_IMMEDIATE + i] = add_immediate(
             p, (pteron_dtype)map->dtypes[PT_MAP_FIRST_IMMEDIATE + i], map->immediates[i]);
@@ -111,7 +112,22 @@ static pt_value *read_in_full(const pt_node *map, uint32_t input)
     return pt_is_whole(v) && pt_shape_same(&v->shape, &map->out->shape) ? pt_root(v) : NULL;
 }
 
+static bool takes_epilogue(const pt_graph *g, const pt_value *v)
+{
+    return v && pt_has_trait(v->node, PT_TRAIT_EPILOGUE) && pt_can_absorb(g, v) &&
+           (v->node->map || v->dtype == PTERON_FLOAT32);
+}
+
 /* ---- Maps into maps ---- */
+
+/* Such a map is better off as an epilogue, where the wide result is never stored. */
+static bool narrows_a_product(const pt_graph *g, const pt_node *map)
+{
+    bool reads_product = false;
+    for (uint32_t i = 0; i < map->input_count; i++)
+        reads_product |= takes_epilogue(g, read_in_full(map, i));
+    return reads_product && pt_is_integer(map->out->dtype);
+}
 
 /* Doing this again in each reader costs less than reading its wider result. */
 static bool only_widens(const pt_node *map)
@@ -143,7 +159,8 @@ static pt_value *fuse_once(pt_graph *g, const pt_node *node)
         if (can_be_immediate(node->in[i]))
             fused = inline_operand(g, node, NULL);
         else if (root && root->node->op == PT_OP_MAP &&
-                 (pt_can_absorb(g, root) || only_widens(root->node)))
+                 (pt_can_absorb(g, root) || only_widens(root->node)) &&
+                 !narrows_a_product(g, root->node))
             fused = inline_operand(g, node, node->in[i]);
     }
     return fused;
@@ -188,11 +205,15 @@ static bool suits_epilogue(pt_graph *g, const program *p, const pt_shape *shape)
 static pt_value *as_epilogue(pt_graph *g, const pt_node *map, const pt_value *operand)
 {
     pt_value *result = pt_root(operand), *in[PT_PRODUCT_INPUTS + PT_MAP_OPERANDS];
+    pt_node node = *result->node;
     program p = {0};
-    uint8_t last = append(g, &p, map, &result->shape, operand, add_tensor(&p, result));
+    uint8_t last = add_tensor(&p, &(pt_value){.dtype = PTERON_FLOAT32});
+    if (node.map)
+        last = append(g, &p, &node, &result->shape, NULL, last);
+    last = append(g, &p, map, &result->shape, operand, last);
     if (!is_complete(&p, last) || !suits_epilogue(g, &p, &result->shape))
         return NULL;
-    pt_node node = *result->node;
+    node.input_count = pt_op_row(node.op)->max_inputs;
     memcpy((void *)in, (const void *)node.in, node.input_count * sizeof(pt_value *));
     for (uint32_t i = 1; i < p.map.operand_count; i++)
         in[node.input_count++] = p.operands[i];
@@ -208,9 +229,7 @@ static bool fuse_epilogue(pt_rewriter *r, const pt_node *node, pt_value **result
     const pt_value *best = NULL;
     for (uint32_t i = 0; node->op == PT_OP_MAP && i < node->input_count; i++) {
         const pt_value *root = read_in_full(node, i);
-        if (root && pt_has_trait(root->node, PT_TRAIT_EPILOGUE) && !root->node->map &&
-            root->dtype == PTERON_FLOAT32 && pt_can_absorb(r->g, root) &&
-            (!best || root->id > pt_root(best)->id))
+        if (takes_epilogue(r->g, root) && (!best || root->id > pt_root(best)->id))
             best = node->in[i];
     }
     *results = best ? as_epilogue(r->g, node, best) : NULL;

@@ -1,4 +1,5 @@
-/* Doing each map, concat, pad and reduction in the order that its operands already have in memory.
+/* Doing each map, concat, pad, gather and reduction in the order that its operands already have in
+ * memory.
  *
  * The transposes that importers put around channels-last operators then sink until they meet their
  * inverse, and the builder cancels the two. */
@@ -86,7 +87,7 @@ static bool permute_reduction(pt_node *node, const order *inverse)
 static bool permute_attributes(pt_node *node, const order *o, const order *inverse)
 {
     const pt_node old = *node;
-    if (node->op == PT_OP_CONCAT)
+    if (node->op == PT_OP_CONCAT || node->op == PT_OP_GATHER)
         node->attrs.along.axis = inverse->axes[old.attrs.along.axis];
     for (int axis = 0; node->op == PT_OP_PAD && axis < node->shape.rank; axis++) {
         node->shape.dim[axis] = old.shape.dim[o->axes[axis]];
@@ -99,7 +100,9 @@ static bool follow_layout(pt_rewriter *r, const pt_node *node, pt_value **result
 {
     pt_graph *g = r->g;
     bool takes_all = node->op == PT_OP_MAP || node->op == PT_OP_CONCAT;
-    if (!takes_all && node->op != PT_OP_PAD && node->op != PT_OP_REDUCE)
+    bool picks_along_axis =
+        node->op == PT_OP_GATHER && node->input_count == 2 && node->in[1]->shape.rank == 1;
+    if (!takes_all && !picks_along_axis && node->op != PT_OP_PAD && node->op != PT_OP_REDUCE)
         return false;
     uint32_t count = takes_all ? node->input_count : 1;
     order o;
