@@ -173,8 +173,11 @@ typedef struct pt_rescale_loops {
                    int64_t x_stride, float *out, int64_t out_stride);
 } pt_rescale_loops;
 
+typedef void (*pt_depthwise_line)(const pt_depthwise *call);
+
 typedef struct pt_depthwise_loops {
-    void (*line)(const pt_depthwise *call);
+    /* The best loop for calls like this one, whatever their lines and their results' place. */
+    pt_depthwise_line (*choose)(const pt_depthwise *call);
 } pt_depthwise_loops;
 
 /* ---- Maps ----

@@ -132,6 +132,8 @@ typedef struct column {
     int64_t channel, channels;
     int64_t pixel, pixels; /* Of the result. */
     int64_t input, inputs; /* The pixels of x that it reads. */
+    pt_depthwise call;
+    pt_depthwise_line convolve;
 } column;
 
 static column column_at(const depthwise_state *s, int64_t number, char *workspace)
@@ -144,6 +146,24 @@ static column column_at(const depthwise_state *s, int64_t number, char *workspac
     int64_t end = pt_input_at(across, c.pixel + c.pixels - 1, across->size - 1) + 1;
     c.input = pt_max(pt_input_at(across, c.pixel, 0), 0);
     c.inputs = pt_max(pt_min(end, across->inputs) - c.input, 0);
+    const pt_tail *tail = &s->finisher.epilogue->tail;
+    c.call = (pt_depthwise){
+        .lines = (const float **)(workspace + s->lines),
+        .line_count = s->w.taps / across->size,
+        .width = c.inputs,
+        .pixel_stride = s->ring_height ? s->band : across->step,
+        .size = across->size,
+        .stride = across->stride,
+        .dilation = across->dilation,
+        .first = pt_input_at(across, c.pixel, 0) - c.input,
+        .pixels = c.pixels,
+        .channels = c.channels,
+        .w = taps_at(&s->w, c.channel),
+        .clamps = tail->clamps && !s->w.is_quantized,
+        .low = tail->low,
+        .high = tail->high,
+    };
+    c.convolve = s->isa->depthwise->choose(&c.call);
     memset(workspace + s->held, -1, (size_t)(s->ring_height * s->g.axes[PT_DEPTH].size) * 8);
     return c;
 }
@@ -218,11 +238,10 @@ static void rescale_line(const column *c, int64_t image, const pt_region *region
     });
 }
 
-static void convolve_line(const column *c, int64_t number)
+static void convolve_line(column *c, int64_t number)
 {
     const depthwise_state *s = c->s;
     const pt_axis_geometry *deep = &s->g.axes[PT_DEPTH], *down = deep + 1, *across = deep + 2;
-    const pt_tail *tail = &s->finisher.epilogue->tail;
     const float **lines = (const float **)(c->workspace + s->lines);
     pt_line line = pt_line_at(&s->g, number);
     for (int64_t z = 0; z < deep->size; z++)
@@ -234,24 +253,9 @@ static void convolve_line(const column *c, int64_t number)
     pt_target out =
         pt_finisher_target(&s->finisher, &region, (pt_target){c->workspace + s->staging, s->band});
     pt_target sums = s->w.is_quantized ? (pt_target){c->workspace + s->sums, s->band} : out;
-    s->isa->depthwise->line(&(pt_depthwise){
-        .lines = lines,
-        .line_count = deep->size * down->size,
-        .width = c->inputs,
-        .pixel_stride = s->ring_height ? s->band : across->step,
-        .size = across->size,
-        .stride = across->stride,
-        .dilation = across->dilation,
-        .first = pt_input_at(across, c->pixel, 0) - c->input,
-        .pixels = c->pixels,
-        .channels = c->channels,
-        .w = taps_at(&s->w, c->channel),
-        .out = sums.data,
-        .out_stride = sums.stride,
-        .clamps = tail->clamps && !s->w.is_quantized,
-        .low = tail->low,
-        .high = tail->high,
-    });
+    c->call.out = sums.data;
+    c->call.out_stride = sums.stride;
+    c->convolve(&c->call);
     if (s->w.is_quantized)
         rescale_line(c, line.image, &region, out);
     pt_finish(&s->finisher, &region, out, c->workspace);

@@ -405,6 +405,9 @@ static void choose_blocks(gemm_state *s, int64_t threads, int64_t wanted)
         each = pt_min(each, 2 * threads);
     }
     s->column_blocks = pt_max(s->column_blocks, pt_min(pt_ceil_div(each, s->row_blocks), panels));
+    if (s->by_columns && each > 1 && panels < 8 * threads && panels * s->row_blocks % threads &&
+        height >= 2 * SHORTEST_BLOCK * s->row_blocks)
+        s->row_blocks *= 2; /* So that two threads can share the odd panel. */
     s->widest = pt_ceil_div(panels, s->column_blocks) * l->panel;
     int64_t strips = STRIP_ELEMENTS / NARROWEST_STRIP / pt_ceil_div(height, s->row_blocks);
     s->strip = pt_min(pt_max(strips, 1) * NARROWEST_STRIP, s->widest);

@@ -127,6 +127,19 @@ static void reduce_numbers(const void *state, int64_t first, int64_t end, void *
     }
 }
 
+/* Any and all along rows: each is a search for the one value that settles it. */
+static void reduce_bools(const void *state, int64_t first, int64_t end, void *workspace)
+{
+    (void)workspace;
+    const sweep *s = state;
+    bool settling = s->combine == PT_COMBINE_MAX;
+    for (int64_t i = first; i < end; i++) {
+        const uint8_t *row = (const uint8_t *)s->in->data + s->in->offset + i * s->length;
+        ((uint8_t *)s->out->data)[i] =
+            (memchr(row, settling, (size_t)s->length) != NULL) == settling;
+    }
+}
+
 typedef struct reduce_state {
     sweep parts, whole;
     pt_tensor partials;
@@ -159,7 +172,10 @@ static void reduce_record(pt_recorder *r, void *state)
         record_parts(r, s);
     if (s->whole.combine == PT_COMBINE_MEAN)
         s->whole.divisor = (double)length;
-    record_sweep(r, is_vector ? reduce_floats : reduce_numbers, &s->whole, is_vector ? 0.1 : 1);
+    if (r->in->dtype == PTERON_BOOL && s->whole.inner == 1 && length > 0)
+        record_sweep(r, reduce_bools, &s->whole, 0.05);
+    else
+        record_sweep(r, is_vector ? reduce_floats : reduce_numbers, &s->whole, is_vector ? 0.1 : 1);
 }
 
 static void scan_items(const void *state, int64_t first, int64_t end, void *workspace)

@@ -1,41 +1,44 @@
-/* Depthwise convolution, a vector of channels by eight pixels at a time. The usual kernel widths
- * have variants that load each input pixel once for all the results that it feeds. */
+/* Depthwise convolution, a vector of channels by a strip of pixels at a time. The usual kernel
+ * widths have variants that load each input pixel once for all the results that it feeds. */
 #include "cpu/loops/simd.h"
 
-enum { PIXELS = 8, WIDEST = 7 };
+enum { LONGEST_STRIP = 8, WIDEST_KERNEL = 7 };
 
 #define EACH_PIXEL(p)                                                                              \
     UNROLLED                                                                                       \
-    for (int p = 0; p < PIXELS; p++) /* NOLINT: a declaration. */
+    for (int p = 0; p < shape.pixels; p++) /* NOLINT: a declaration. */
 
-/* Where eight results, or fewer at the end of a line, find their inputs. */
-typedef struct strip {
-    int64_t first;   /* The input pixel under the first tap. */
-    int64_t count;   /* Of the results. */
-    uint32_t inside; /* Bit i is set if pixel first + i exists. */
-} strip;
+/* What a variant is compiled for. A size of 0 stands for any size, stride and dilation. */
+typedef struct variant {
+    int size, stride, pixels;
+} variant;
 
-INLINE void add_line(const float *line, int64_t at, int64_t step, const float *w, uint32_t inside,
-                     int size, int stride, int64_t lanes, vf *sums)
+/* Only the pixels that the strip's first and last windows begin and end with can be padding. Bit i
+ * of `inside` is set if the i-th exists. `at` and `step` count bytes. */
+INLINE void add_line(variant shape, const char *line, int64_t at, int64_t step, int64_t inside,
+                     const float *w, int64_t lanes, vf *sums)
 {
-    vf weights[WIDEST];
+    const int last = (shape.pixels - 1) * shape.stride;
+    vf weights[WIDEST_KERNEL];
     UNROLLED
-    for (int k = 0; k < size; k++)
+    for (int k = 0; k < shape.size; k++)
         weights[k] = v_load(w + k * LANES);
     UNROLLED
-    for (int i = 0; i < (PIXELS - 1) * stride + size; i++, at += step) {
-        if (__builtin_expect(!(inside >> i & 1), 0))
+    for (int i = 0; i < last + shape.size; i++, at = opaque(at + step)) {
+        if ((i < shape.size - 1 || i > last) && __builtin_expect(!(inside & 1 << i), 0))
             continue;
         vf pixel = lanes < LANES ? v_load_some(line + at, lanes) : v_load(line + at);
         UNROLLED
-        for (int k = i % stride; k < size; k += stride)
-            if (k <= i && (i - k) / stride < PIXELS)
-                sums[(i - k) / stride] = v_fma(pixel, weights[k], sums[(i - k) / stride]);
+        for (int k = i % shape.stride; k < shape.size; k += shape.stride) {
+            int p = (i - k) / shape.stride;
+            if (k <= i && p < shape.pixels)
+                sums[p] = v_fma(pixel, weights[k], sums[p]);
+        }
     }
 }
 
-INLINE void add_any_line(const pt_depthwise *call, const float *line, int64_t first, const float *w,
-                         int64_t lanes, vf *sums)
+INLINE void add_any_line(variant shape, const pt_depthwise *call, const float *line, int64_t first,
+                         const float *w, int64_t lanes, vf *sums)
 {
     for (int64_t k = 0; k < call->size; k++, first += call->dilation) {
         vf weight = v_load(w + k * LANES);
@@ -48,77 +51,96 @@ INLINE void add_any_line(const pt_depthwise *call, const float *line, int64_t fi
     }
 }
 
-/* A size of 0 stands for any size, stride and dilation. */
-INLINE void convolve(const pt_depthwise *call, const strip *s, int64_t channel, const float *w,
-                     float *out, int size, int stride, int64_t lanes)
+/* One vector of the strip that starts at result `pixel`, whose first tap is over input `first`. */
+INLINE void convolve(variant shape, const pt_depthwise *call, int64_t pixel, int64_t first,
+                     int64_t inside, int64_t channel, const float *w, int64_t lanes)
 {
-    vf sums[PIXELS];
+    vf sums[LONGEST_STRIP];
     EACH_PIXEL(p)
         sums[p] = v_load(w);
     w += LANES;
-    for (int64_t row = 0; row < call->line_count; row++, w += call->size * LANES) {
+    int64_t step = call->pixel_stride * 4, at = first * step + channel * 4;
+    for (int64_t row = 0; row < call->line_count; row++) {
         const float *line = call->lines[row];
-        if (line && size)
-            add_line(line + channel, s->first * call->pixel_stride, call->pixel_stride, w,
-                     s->inside, size, stride, lanes, sums);
+        if (line && shape.size)
+            add_line(shape, (const char *)line, at, step, opaque(inside), w, lanes, sums);
         else if (line)
-            add_any_line(call, line + channel, s->first, w, lanes, sums);
+            add_any_line(shape, call, line + channel, first, w, lanes, sums);
+        w += (shape.size ? shape.size : call->size) * LANES;
     }
     if (call->clamps)
         EACH_PIXEL(p)
             sums[p] = v_clamp(sums[p], v_splat(call->low), v_splat(call->high));
-    EACH_PIXEL(p)
-        if (p < s->count)
-            v_store_upto(out + p * call->out_stride + channel, sums[p], lanes);
+    at = pixel * call->out_stride + channel;
+    EACH_PIXEL(p) {
+        if (shape.size || pixel + p < call->pixels)
+            v_store_upto(call->out + at, sums[p], lanes);
+        at = opaque(at + call->out_stride);
+    }
 }
 
-static uint32_t bits_below(int64_t count)
+static int64_t bits_below(int64_t count)
 {
-    return (1U << pt_min(pt_max(count, 0), 31)) - 1;
+    return (1 << pt_min(pt_max(count, 0), 30)) - 1;
 }
 
-INLINE void convolve_line(const pt_depthwise *shared, int size, int stride)
+/* A variant's strips are all whole: the last one overlaps the one before it. */
+INLINE void convolve_line(variant shape, const pt_depthwise *shared)
 {
     const pt_depthwise call = *shared; /* A copy, which the stores cannot alias. */
     int64_t vector_floats = (1 + call.line_count * call.size) * LANES;
-    for (int64_t pixel = 0; pixel < call.pixels; pixel += PIXELS) {
-        strip s = {call.first + pixel * call.stride, call.pixels - pixel, 0};
-        s.inside = bits_below(call.width - s.first) & ~bits_below(-s.first);
-        float *out = call.out + pixel * call.out_stride;
+    for (int64_t next = 0; next < call.pixels; next += shape.pixels) {
+        int64_t pixel = shape.size ? pt_min(next, call.pixels - shape.pixels) : next;
+        int64_t first = call.first + pixel * call.stride, channel = 0;
+        int64_t inside = bits_below(call.width - first) & ~bits_below(-first);
         const float *w = call.w;
-        int64_t channel = 0;
         for (; channel + LANES <= call.channels; channel += LANES, w += vector_floats)
-            convolve(&call, &s, channel, w, out, size, stride, LANES);
+            convolve(shape, &call, pixel, first, inside, channel, w, LANES);
         if (channel < call.channels)
-            convolve(&call, &s, channel, w, out, size, stride,
+            convolve(shape, &call, pixel, first, inside, channel, w,
                      (call.channels - channel) & (LANES - 1));
     }
 }
 
-#define VARIANT(size, stride)                                                                      \
-    static void line_##size##_by_##stride(const pt_depthwise *call)                                \
+#define EACH_KERNEL(F, pixels)                                                                     \
+    F(3, 1, pixels) F(3, 2, pixels) F(5, 1, pixels) F(5, 2, pixels) F(7, 1, pixels)
+#define EACH_VARIANT(F) EACH_KERNEL(F, 8) EACH_KERNEL(F, 7) EACH_KERNEL(F, 4)
+#define LIST(size, stride, pixels) {{size, stride, pixels}, line_##size##_##stride##_##pixels},
+#define DEFINE(size, stride, pixels)                                                               \
+    static void line_##size##_##stride##_##pixels(const pt_depthwise *call)                        \
     {                                                                                              \
-        convolve_line(call, size, stride);                                                         \
+        convolve_line((variant){size, stride, pixels}, call);                                      \
     }
 
-VARIANT(3, 1)
-VARIANT(3, 2)
-VARIANT(5, 1)
-VARIANT(5, 2)
-VARIANT(7, 1)
+EACH_VARIANT(DEFINE)
 
-static void line(const pt_depthwise *call)
+static const struct {
+    variant shape;
+    void (*run)(const pt_depthwise *call);
+} variants[] = {EACH_VARIANT(LIST)};
+
+static void any_line(const pt_depthwise *call)
 {
-    static void (*const variants[WIDEST + 1][3])(const pt_depthwise *) = {
-        [3] = {NULL, line_3_by_1, line_3_by_2},
-        [5] = {NULL, line_5_by_1, line_5_by_2},
-        [7] = {NULL, line_7_by_1},
-    };
-    bool is_listed = call->dilation == 1 && call->size <= WIDEST && call->stride <= 2;
-    if (is_listed && variants[call->size][call->stride])
-        variants[call->size][call->stride](call);
-    else
-        convolve_line(call, 0, 0);
+    convolve_line((variant){0, 0, LONGEST_STRIP}, call);
 }
 
-const pt_depthwise_loops PT_FOR_ISA(pt_depthwise_loops) = {line};
+/* The variant that does least work twice, counting a strip's own cost as that of two pixels. */
+static pt_depthwise_line choose(const pt_depthwise *call)
+{
+    pt_depthwise_line best = any_line;
+    if (call->dilation != 1 || call->first + call->size <= 0 ||
+        call->first + (call->pixels - 1) * call->stride >= call->width)
+        return best;
+    int64_t least = INT64_MAX;
+    for (size_t i = 0; i < PT_COUNT(variants); i++) {
+        variant shape = variants[i].shape;
+        if (shape.size != call->size || shape.stride != call->stride || shape.pixels > call->pixels)
+            continue;
+        int64_t cost = pt_ceil_div(call->pixels, shape.pixels) * (shape.pixels + 2);
+        best = cost < least ? variants[i].run : best;
+        least = pt_min(least, cost);
+    }
+    return best;
+}
+
+const pt_depthwise_loops PT_FOR_ISA(pt_depthwise_loops) = {choose};

@@ -20,7 +20,7 @@ INLINE void bytes_tile(const pt_dot *call, tile_run *run, int rows, int vectors)
             sums[r][v] = v_splat_int(0);
     }
     const uint32_t *w = call->w.words;
-    for (int64_t k = 0; k < depth; k = shared_index(k + 4), w += vectors * LANES) {
+    for (int64_t k = 0; k < depth; k = opaque(k + 4), w += vectors * LANES) {
         prefetch_step(run, w, rows, vectors);
         /* Both parts' weights at once would not fit in the registers. */
         NOT_UNROLLED
@@ -51,7 +51,7 @@ INLINE void dot_run(const uint8_t *const *x, const uint32_t *w, int64_t k, int64
     EACH_ROW(r)
         EACH_VECTOR(v)
             partial[r][v] = v_splat_int(0);
-    for (; k < end; k = shared_index(k + 8), w += vectors * LANES) {
+    for (; k < end; k = opaque(k + 8), w += vectors * LANES) {
         prefetch_step(run, w, rows, vectors);
         UNROLLED
         for (int half = 0; half < 2; half++) {

@@ -12,8 +12,7 @@ INLINE void accumulate(const pt_gemm *call, tile_run *run, int rows, int vectors
         const float *x[PT_TILE_ROWS], *end = w + call->x.depth * vectors * LANES;
         EACH_ROW(r)
             x[r] = pieces[tap * call->x.pitch + r];
-        for (int64_t k = call->x.offset; w != end;
-             k = shared_index(k + step), w += vectors * LANES) {
+        for (int64_t k = call->x.offset; w != end; k = opaque(k + step), w += vectors * LANES) {
             vf weights[PANEL_VECTORS];
             prefetch_step(run, w, rows, vectors);
             EACH_VECTOR(v)

@@ -45,6 +45,14 @@
 
 enum { PANEL = PANEL_VECTORS * LANES, VECTOR_BYTES = 4 * LANES };
 
+/* Hides a value's origin. Otherwise the compiler turns one index into a pointer for each use of it,
+ * and runs out of registers. */
+INLINE int64_t opaque(int64_t value)
+{
+    __asm__ volatile("" : "+r"(value));
+    return value;
+}
+
 INLINE vf v_load(const void *from)
 {
     vf v;

@@ -49,13 +49,6 @@ typedef tile_variant variant_table[PT_TILE_ROWS][PANEL_VECTORS];
     F(tile, rows, 1) F(tile, rows, 2) F(tile, rows, 3) F(tile, rows, 4)
 #endif
 
-/* Keeps k one index for all rows, where the compiler would step a pointer for each. */
-INLINE int64_t shared_index(int64_t k)
-{
-    __asm__("" : "+r"(k));
-    return k;
-}
-
 /* One step of an inner loop, which reads `vectors` of weights at `w`. A tile of few rows is bound
  * by memory and is its panel's only one, so it fetches its own weights a little ahead instead. */
 INLINE void prefetch_step(tile_run *run, const void *w, int rows, int vectors)
