@@ -74,7 +74,7 @@ def test_views_in_and_after_a_cond():
 def test_a_scan_of_dynamic_length_with_two_carries(xnnpack):
     def step(carry, row):
         total, decayed = carry
-        return (total + row, (decayed.view(2, 3) / 2).view(6) + row.tanh()), total * decayed
+        return (total + row, decayed / 2 + row.view(2, 3).cumsum(1).view(6)), total * decayed
 
     module = Function(lambda _, first, rows: scan(step, (first, first * 2), rows))
     calls = [(tensor(6), tensor(length, 6)) for length in [5, 20, 2]]
@@ -84,9 +84,9 @@ def test_a_scan_of_dynamic_length_with_two_carries(xnnpack):
 def test_a_cond_inside_a_map():
     def each(row, other):
         sides = (lambda a, b: a + b.view(4), lambda a, b: a * b.view(4))
-        return torch.cond(row.sum() > 0, *sides, (row + other.view(4), other))
+        return torch.cond(row.sum() > 0, *sides, (row.view(2, 2).cumsum(0).view(4), other))
 
-    module = Function(lambda _, rows, other: control_flow.map(each, rows, other).view(-1) + 1)
+    module = Function(lambda _, rows, other: control_flow.map(each, rows, other) + 1)
     check(module, (tensor(12, 4), tensor(2, 2)))
 
 
@@ -98,7 +98,7 @@ def test_an_integer_input_that_stays_symbolic():
 def update_cache(self, row, position):
     self.cache.index_put_((position,), row)
     self.steps.add_(1)
-    return self.cache.view(-1).cumsum(0) / self.steps
+    return self.cache.cumsum(0) / self.steps
 
 
 @pytest.mark.parametrize("planned", [False, True])

@@ -68,6 +68,12 @@ def test_a_scalar_input_that_the_exporter_made_constant_must_keep_its_value(m, t
     assert_close(session.run(X, traced), [-X])
 
 
+def test_a_none_input_that_the_program_uses_is_a_symbolic_integer(m):
+    count = m.scalar_input(None)
+    m.output(m.prim("executorch_prim::add.Scalar", count, 1), count)
+    assert run(m, 4) == [5, 4]
+
+
 def test_a_none_input_holds_its_place(m):
     m.scalar_input(None)
     m.output(neg(m, m.input(F32, X.shape)))
@@ -346,6 +352,12 @@ def test_a_scan_and_a_branch_inside_a_map(m, lengths):
     m.output(stack)
     want = np.where(flags[:, None, None], X[0] + blocks.cumsum(1), blocks)
     assert_close(run(m, X[0], blocks, flags), [want])
+
+
+def test_a_view_that_the_exporter_lost_in_a_loop_is_not_taken_for_zeros(m):
+    with m.loop(m.input(F32, X.shape)):
+        neg(m, m.tensor(F32, (3,)))
+    assert "remove_view_copy=False" in refusal(m.program)
 
 
 def test_nested_loops_cannot_make_importing_take_for_ever(m):

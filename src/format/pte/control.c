@@ -25,33 +25,18 @@ typedef PT_LIST(pt_pte_change) change_list;
 static void load_instruction(pt_pte_method *m, size_t at, size_t chain_start, size_t chain_length)
 {
     pt_pte_instruction *instruction = &m->instructions[at];
-    pt_fb_table table = instruction->table;
-    switch (instruction->opcode) {
-    case INSTRUCTION_KERNEL:
-    case INSTRUCTION_DELEGATE: {
-        pt_fb_vector args = pt_fb_list(table, CALL_ARGS, 4);
-        for (size_t i = 0; i < args.count && pt_pte_spend(m, 1); i++)
-            if (pt_fb_uint_at(args, i) < m->slot_count)
-                m->slots[pt_fb_uint_at(args, i)].is_mentioned = true;
-        break;
-    }
-    case INSTRUCTION_MOVE:
-        pt_pte_slot_at(m, pt_fb_u32(table, MOVE_FROM))->is_mentioned = true;
-        break;
-    case INSTRUCTION_JUMP_FALSE: {
-        uint32_t destination = pt_fb_u32(table, JUMP_DESTINATION);
-        pt_pte_slot_at(m, pt_fb_u32(table, JUMP_CONDITION))->is_mentioned = true;
-        instruction->destination = chain_start + destination;
-        if (destination > chain_length)
-            pt_invalid(m->g, "instruction %zu jumps to %" PRIu32 ", and there are only %zu", at,
-                       destination, chain_length);
-        else if (instruction->destination <= at)
-            m->instructions[instruction->destination].loop_end = at + 1;
-        break;
-    }
-    case INSTRUCTION_FREE: break;
-    default: pt_unsupported(m->g, "instruction %zu is of unknown kind %d", at, instruction->opcode);
-    }
+    if (instruction->opcode < INSTRUCTION_KERNEL || instruction->opcode > INSTRUCTION_FREE)
+        pt_unsupported(m->g, "instruction %zu is of unknown kind %d", at, instruction->opcode);
+    if (instruction->opcode != INSTRUCTION_JUMP_FALSE)
+        return;
+
+    uint32_t destination = pt_fb_u32(instruction->table, JUMP_DESTINATION);
+    instruction->destination = chain_start + destination;
+    if (destination > chain_length)
+        pt_invalid(m->g, "instruction %zu jumps to %" PRIu32 ", and there are only %zu", at,
+                   destination, chain_length);
+    else if (instruction->destination <= at)
+        m->instructions[instruction->destination].loop_end = at + 1;
 }
 
 void pt_pte_load_instructions(pt_pte_method *m)

@@ -1,13 +1,18 @@
 /* Kernel calls: finds each operator, and tells its arguments from its results. */
 #include "format/pte/method.h"
 
+static pt_fb_vector items_of(const pt_pte_slot *list)
+{
+    return pt_pte_list_items(list->tag, list->table);
+}
+
 /* (base, sizes, view), where one size may be -1. */
 static void view(pt_pte_method *m, pt_fb_vector args)
 {
     pt_graph *g = m->g;
     pt_pte_slot *base = pt_pte_slot_in(m, args, 0);
     pt_value *x = pt_pte_read_tensor(m, base);
-    pt_fb_vector sizes = pt_pte_list_items(pt_pte_slot_in(m, args, 1));
+    pt_fb_vector sizes = items_of(pt_pte_slot_in(m, args, 1));
     pt_pte_slot *result = pt_pte_slot_in(m, args, 2);
 
     pt_shape shape = {0};
@@ -120,7 +125,7 @@ static signature split(pt_pte_method *m, const pt_pte_operator *op, pt_fb_vector
         return (signature){args, args, last - has_out, last};
     }
 
-    pt_fb_vector results = pt_pte_list_items(returned), listed = pt_pte_list_items(previous);
+    pt_fb_vector results = items_of(returned), listed = items_of(previous);
     if (previous->tag == VALUE_TENSOR_LIST && listed.count == results.count &&
         ends_with(listed, listed.count, results))
         return (signature){args, results, last - 1, 0};

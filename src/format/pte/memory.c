@@ -136,6 +136,7 @@ static void declare_state(pt_pte_method *m, pt_pte_slot *slot)
     pt_shape shape = pt_pte_shape(g, &tensor->declared);
     pt_value *initial =
         tensor->data_index || tensor->is_external ? pt_pte_constant(m, tensor) : NULL;
+    slot->needs_writer = m->loop && !initial && !tensor->name.size && !is_shared(m, tensor);
     slot->state =
         pt_state_declare(g, name, pt_compute_dtype(tensor->declared.dtype), &shape, initial);
     record_writer(m, slot);
@@ -171,6 +172,12 @@ void pt_pte_finish_state(pt_pte_method *m)
     pt_pte_flush_state(m);
     for (size_t i = 0; i < m->slot_count && pt_graph_ok(m->g); i++) {
         pt_pte_slot *slot = &m->slots[i];
+        if (slot->needs_writer)
+            pt_invalid(
+                m->g,
+                "a map or a scan reads value %zu, which nothing writes; the exporter loses a view "
+                "of a loop's carry or operand, so export again with remove_view_copy=False",
+                i);
         if (slot->is_write_only && slot->value && slot->tensor->declared.is_static) {
             declare_state(m, slot);
             pt_state_write(m->g, slot->state, slot->value->tensor);
@@ -196,6 +203,7 @@ static void store_own(pt_pte_method *m, pt_pte_slot *slot, pt_value *x)
     if (slot->state) {
         cache_state(m, slot, x);
         slot->is_dirty = true;
+        slot->needs_writer = false;
     } else {
         pt_pte_assign(m, slot, tensor_value(slot, x));
         record_writer(m, slot);
@@ -340,14 +348,14 @@ static bool lies_in_state(const pt_pte_method *m, const pt_pte_slot *slot)
                   : slot->tensor->name.size && !is_constant(slot->tensor);
 }
 
-void pt_pte_store(pt_pte_method *m, pt_pte_slot *slot, pt_aten_value value)
+void pt_pte_store(pt_pte_method *m, pt_pte_slot *slot, pt_value *x)
 {
     if (is_untouched(slot) && lies_in_state(m, slot))
         resolve(m, slot);
     if (slot->base)
-        store_view(m, slot, value.tensor);
+        store_view(m, slot, x);
     else
-        store_own(m, slot, value.tensor);
+        store_own(m, slot, x);
 }
 
 bool pt_pte_claim_blank(pt_pte_method *m, pt_pte_slot *slot)

@@ -1,8 +1,6 @@
 /* Imports a method: its inputs, its instructions and its outputs. */
 #include "format/pte/method.h"
 
-enum { WORK_PER_FILE_BYTE = 16, LEAST_WORK = 1 << 16 };
-
 bool pt_pte_spend(pt_pte_method *m, size_t work)
 {
     if (work > m->work_left)
@@ -55,27 +53,37 @@ static void require_traced(pt_graph *g, const char *name, pt_value *x, const pt_
 }
 
 static void bind_input(pt_pte_method *m, pt_pte_slot *slot, const pteron_tensor_info *info,
-                       pt_value *x)
+                       bool is_used)
 {
     pt_graph *g = m->g;
+    pt_value *x = declare_input(g, info);
     if (slot->tensor) {
-        pt_pte_store(m, slot, pt_pte_from_tensor(g, PT_ATEN_TENSOR, info->dtype, pt_widen(g, x)));
+        pt_pte_store(m, slot, pt_widen(g, x));
         return;
     }
     pt_aten_value traced = pt_pte_literal(m, slot);
-    if (info->kind == PTERON_KIND_SCALAR && slot->is_mentioned)
-        pt_pte_assign(m, slot, pt_pte_from_tensor(g, traced.kind, PTERON_NO_DTYPE, x));
+    pt_aten_kind kind = traced.kind == PT_ATEN_NONE ? PT_ATEN_INT : traced.kind;
+    if (info->kind == PTERON_KIND_SCALAR && is_used)
+        pt_pte_assign(m, slot, pt_pte_from_tensor(g, kind, PTERON_NO_DTYPE, x));
     else if (traced.kind != PT_ATEN_NONE)
         require_traced(g, info->name, x, &traced);
 }
 
-static void import_inputs(pt_pte_method *m)
+static void import_inputs(pt_pte_method *m, pt_fb_vector outputs)
 {
+    bool *is_used = pt_pte_find_mentions(&m->g->arena, m->plan, &m->work_left);
+    if (!is_used) {
+        pt_graph_check_memory(m->g, false);
+        return;
+    }
+    for (size_t i = 0; i < outputs.count; i++) /* Opening has checked both lists' indices. */
+        is_used[pt_fb_uint_at(outputs, i)] = true;
+
     pt_fb_vector inputs = pt_fb_list(m->plan, PLAN_INPUTS, 4);
-    for (size_t i = 0; i < m->info->input_count && pt_pte_ok(m); i++) {
+    for (size_t i = 0; i < inputs.count && pt_pte_ok(m); i++) {
         const pteron_tensor_info *info = m->info->inputs[i];
         pt_graph_at(m->g, "%s", info->name);
-        bind_input(m, pt_pte_slot_in(m, inputs, i), info, declare_input(m->g, info));
+        bind_input(m, pt_pte_slot_in(m, inputs, i), info, is_used[pt_fb_uint_at(inputs, i)]);
     }
 }
 
@@ -116,10 +124,7 @@ static void import_method(pt_pte_method *m)
         preparations[i](m);
     }
     pt_fb_vector outputs = pt_fb_list(m->plan, PLAN_OUTPUTS, 4);
-    for (size_t i = 0; i < outputs.count && pt_pte_ok(m); i++)
-        pt_pte_slot_in(m, outputs, i)->is_mentioned = true;
-
-    import_inputs(m);
+    import_inputs(m, outputs);
     pt_pte_run(m);
     import_outputs(m, outputs);
     if (pt_pte_ok(m))
@@ -137,7 +142,7 @@ void pt_pte_import(const pt_model_file *file, size_t method, pt_graph *g)
         .program = program,
         .info = &file->methods.at[method],
         .fb = {program->flatbuffer},
-        .work_left = LEAST_WORK + (uint64_t)program->flatbuffer.size * WORK_PER_FILE_BYTE,
+        .work_left = pt_pte_work_limit(program),
         .nowhere = {.tag = VALUE_NULL},
     };
     m.root = pt_fb_root(&m.fb);

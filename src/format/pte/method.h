@@ -18,8 +18,8 @@ typedef struct pt_pte_slot {
     struct pt_pte_slot *base;   /* For a view, the slot that has its elements. */
     const pt_state *state;      /* Whose contents `value` then caches. */
     bool is_dirty;              /* The cache is newer than the state. */
-    bool is_mentioned;          /* By an instruction, a list or the outputs. */
     bool was_written;
+    bool needs_writer;  /* State that was met in a loop, and has no other reason to be state yet. */
     bool is_write_only; /* Copied into where nothing else had been, and not read since. */
 
     size_t place;                       /* In the method's `planned`. */
@@ -89,8 +89,7 @@ static inline bool pt_pte_ok(const pt_pte_method *m)
 
 /* ---- method.c ---- */
 
-/* Counts work against a limit that is linear in the size of the file, since tables can be shared
- * and loops nested. False, with the graph failed, once it is used up. */
+/* False, with the graph failed, once pt_pte_work_limit is used up. */
 bool pt_pte_spend(pt_pte_method *m, size_t work);
 
 /* ---- slots.c ---- */
@@ -98,9 +97,6 @@ bool pt_pte_spend(pt_pte_method *m, size_t work);
 void pt_pte_load_slots(pt_pte_method *m);
 pt_pte_slot *pt_pte_slot_at(pt_pte_method *m, uint64_t index);
 pt_pte_slot *pt_pte_slot_in(pt_pte_method *m, pt_fb_vector indices, size_t i);
-
-/* The slot indices that a list holds; empty for any other value. */
-pt_fb_vector pt_pte_list_items(const pt_pte_slot *slot);
 
 /* A value that is not a tensor, as the file gives it. */
 pt_aten_value pt_pte_literal(pt_pte_method *m, const pt_pte_slot *slot);
@@ -130,7 +126,7 @@ void pt_pte_index_memory(pt_pte_method *m);
 /* The contents of a tensor slot, which may be a constant, a view or state; and their replacement.
  */
 pt_aten_value pt_pte_load(pt_pte_method *m, pt_pte_slot *slot);
-void pt_pte_store(pt_pte_method *m, pt_pte_slot *slot, pt_aten_value value);
+void pt_pte_store(pt_pte_method *m, pt_pte_slot *slot, pt_value *x);
 
 /* Makes `view` alias `of`, with the shape of `x`. */
 void pt_pte_alias(pt_pte_method *m, pt_pte_slot *view, pt_pte_slot *of, pt_value *x);

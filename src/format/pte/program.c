@@ -141,8 +141,9 @@ static pteron_status read_methods(pt_model_file *file, pt_pte_program *program, 
         return pt_fail(err, PTERON_BAD_MODEL,
                        "the program's %zu methods are larger than the file that holds them",
                        plans.count);
+    uint64_t work_left = pt_pte_work_limit(program);
     for (size_t i = 0; i < plans.count; i++)
-        PT_TRY(pt_pte_add_method(file, pt_fb_child_at(plans, i), err));
+        PT_TRY(pt_pte_add_method(file, pt_fb_child_at(plans, i), &work_left, err));
     program->has_shared_arena = has_shared_arena(plans);
     return plans.count > 1 ? find_private_names(&file->arena, program, plans, err) : PTERON_OK;
 }

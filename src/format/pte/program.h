@@ -36,6 +36,14 @@ typedef struct pt_pte_tensor {
     pt_bytes name;
 } pt_pte_tensor;
 
+/* Tables can be shared and loops nested, so a small file could ask for any amount of work. This is
+ * how many values, list items and instructions opening it, or importing a method, may visit. */
+static inline uint64_t pt_pte_work_limit(const pt_pte_program *program)
+{
+    enum { LEAST_WORK = 1 << 16, WORK_PER_BYTE = 16 };
+    return LEAST_WORK + (uint64_t)program->flatbuffer.size * WORK_PER_BYTE;
+}
+
 /* ---- tensor.c ---- */
 
 /* Checks the three fields that every schema describes a tensor with, and works out its size. */
@@ -60,9 +68,19 @@ pteron_status pt_pte_read_named_data(pt_model_file *file, pt_pte_program *progra
 /* Lists a .bpte file's test cases, and finds the .pte file inside it. */
 pteron_status pt_pte_open_bundle(pt_model_file *file, pt_bytes *program, pteron_error *err);
 
+/* ---- mentions.c ---- */
+
+/* The indices that a list of integers or of tensors holds; empty for any other value. */
+pt_fb_vector pt_pte_list_items(pt_pte_tag tag, pt_fb_table table);
+
+/* For each value, whether a list or an instruction reads it. The search ends early if it uses up
+ * *work_left. NULL if memory ran out. */
+bool *pt_pte_find_mentions(pt_arena *arena, pt_fb_table plan, uint64_t *work_left);
+
 /* ---- signature.c ---- */
 
-pteron_status pt_pte_add_method(pt_model_file *file, pt_fb_table plan, pteron_error *err);
+pteron_status pt_pte_add_method(pt_model_file *file, pt_fb_table plan, uint64_t *work_left,
+                                pteron_error *err);
 
 /* ---- method.c ---- */
 

@@ -23,15 +23,6 @@ pt_pte_slot *pt_pte_slot_in(pt_pte_method *m, pt_fb_vector indices, size_t i)
     return &m->nowhere;
 }
 
-pt_fb_vector pt_pte_list_items(const pt_pte_slot *slot)
-{
-    if (slot->tag == VALUE_INT_LIST)
-        return pt_fb_list(slot->table, VALUE_CONTENTS, 8);
-    if (slot->tag == VALUE_TENSOR_LIST || slot->tag == VALUE_OPTIONAL_TENSOR_LIST)
-        return pt_fb_list(slot->table, VALUE_CONTENTS, 4);
-    return (pt_fb_vector){0};
-}
-
 static void load_tensor(pt_pte_method *m, pt_pte_slot *slot)
 {
     pt_pte_tensor *tensor = PT_SCRATCH(m->g, pt_pte_tensor, 1);
@@ -39,16 +30,6 @@ static void load_tensor(pt_pte_method *m, pt_pte_slot *slot)
     if (tensor && pt_pte_parse_tensor(slot->table, tensor, &err) != PTERON_OK)
         pt_graph_fail(m->g, err.status, "value %zu: %s", index_of(m, slot), err.message);
     slot->tensor = tensor;
-}
-
-static void mention_items(pt_pte_method *m, const pt_pte_slot *list)
-{
-    pt_fb_vector items = pt_pte_list_items(list);
-    if (!pt_pte_spend(m, items.count))
-        return;
-    for (size_t i = 0; i < items.count; i++)
-        if (pt_fb_uint_at(items, i) < m->slot_count)
-            m->slots[pt_fb_uint_at(items, i)].is_mentioned = true;
 }
 
 void pt_pte_load_slots(pt_pte_method *m)
@@ -63,7 +44,6 @@ void pt_pte_load_slots(pt_pte_method *m)
         slot->table = pt_fb_child(value, UNION_TABLE);
         if (slot->tag == VALUE_TENSOR)
             load_tensor(m, slot);
-        mention_items(m, slot);
     }
 }
 
@@ -119,7 +99,7 @@ static pt_aten_value read_item(pt_pte_method *m, pt_pte_tag list, pt_fb_vector i
 
 static pt_aten_value read_list(pt_pte_method *m, const pt_pte_slot *slot)
 {
-    pt_fb_vector items = pt_pte_list_items(slot);
+    pt_fb_vector items = pt_pte_list_items(slot->tag, slot->table);
     if (slot->tag == VALUE_DOUBLE_LIST || slot->tag == VALUE_BOOL_LIST)
         items = pt_fb_list(slot->table, VALUE_CONTENTS, slot->tag == VALUE_BOOL_LIST ? 1 : 8);
 
@@ -190,9 +170,7 @@ void pt_pte_write(pt_pte_method *m, pt_pte_slot *slot, pt_aten_value value)
     if ((value.kind == PT_ATEN_TENSOR) != (slot->tensor != NULL) || value.kind == PT_ATEN_LIST) {
         pt_invalid(m->g, "value %zu is not of the kind that is stored in it", index_of(m, slot));
     } else if (slot->tensor) {
-        value.dtype = slot->tensor->declared.dtype;
-        value.tensor = conform(m->g, value.tensor, &slot->tensor->declared);
-        pt_pte_store(m, slot, value);
+        pt_pte_store(m, slot, conform(m->g, value.tensor, &slot->tensor->declared));
     } else {
         pt_pte_assign(m, slot, value);
     }
