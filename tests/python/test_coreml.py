@@ -246,6 +246,18 @@ def test_only_hardswish_is_taken_for_hardswish(load, slope, is_hardswish):
     assert_allclose(load(f).session().run(values)[0], want, atol=1e-6)
 
 
+def test_a_spelled_out_rms_norm_is_one_step(load):
+    f = Function()
+    x, row = f.input("x", F32, (2, 8)), tensor(F32, 2, 1)
+    mean = f.op("reduce_mean", row, x=f.op("mul", x.type, x=x, y=x), axes=[-1], keep_dims=True)
+    scale = f.op("rsqrt", row, x=f.op("add", row, x=mean, y=0.25), epsilon=0.5)
+    f.outputs = [f.op("mul", x.type, x=x, y=scale)]
+    session, values = load(f).session(), real(2, 8)
+    want = values / np.sqrt((values**2).mean(1, keepdims=True) + 0.75)
+    assert_allclose(session.run(values)[0], want, rtol=1e-5)
+    assert [step.op for step in session.steps()] == ["norm"]
+
+
 # ---- Weights ----
 
 

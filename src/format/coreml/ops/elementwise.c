@@ -19,6 +19,12 @@ static pt_value *zero_like(pt_graph *g, const pt_value *x)
     return pt_integer(g, x->dtype, 0);
 }
 
+static const pt_mil_call *made_by(const pt_mil_call *c, const char *name, const char *type)
+{
+    const pt_mil_call *source = pt_mil_operand(c, name).source;
+    return source && pt_bytes_equal(source->operation->type, type) ? source : NULL;
+}
+
 /* A cast is this too, since every result is converted to its declared type. */
 static pt_value *identity(pt_mil_call *c)
 {
@@ -41,13 +47,20 @@ static pt_value *rounding(pt_mil_call *c)
     return pt_is_float(x->dtype) ? pt_unary(c->g, c->variant, x) : x;
 }
 
-/* A subnormal epsilon, such as log's default, is nothing to a processor that flushes those. Leaving
- * it out gives every device the same answer. */
+/* A subnormal epsilon, such as log's default, is nothing to a processor that flushes those, so
+ * leaving it out gives every device the same answer. A norm has an epsilon of its own before
+ * rsqrt's, and is recognised only if the two become one. */
 static pt_value *x_plus_epsilon(const pt_mil_call *c, double fallback)
 {
-    double epsilon = pt_mil_real(c, "epsilon", fallback);
+    double epsilon = pt_mil_real(c, "epsilon", fallback), earlier;
     pt_value *x = float_x(c);
-    return fabs(epsilon) < FLT_MIN ? x : pt_binary_real(c->g, PT_FN_ADD, x, epsilon);
+    if (fabs(epsilon) < FLT_MIN)
+        return x;
+    const pt_mil_call *sum = made_by(c, "x", "add");
+    if (sum && pt_shape_same(&float_x(sum)->shape, &x->shape) &&
+        pt_is_uniform(pt_mil_tensor(sum, "y"), &earlier) && fabs(earlier) < 1)
+        return pt_binary_real(c->g, PT_FN_ADD, float_x(sum), earlier + epsilon);
+    return pt_binary_real(c->g, PT_FN_ADD, x, epsilon);
 }
 
 static pt_value *logarithm(pt_mil_call *c)
@@ -86,12 +99,6 @@ static pt_value *binary(pt_mil_call *c)
 static pt_value *swapped(pt_mil_call *c)
 {
     return pt_binary(c->g, c->variant, pt_mil_tensor(c, "y"), pt_mil_tensor(c, "x"));
-}
-
-static const pt_mil_call *made_by(const pt_mil_call *c, const char *name, const char *type)
-{
-    const pt_mil_call *source = pt_mil_operand(c, name).source;
-    return source && pt_bytes_equal(source->operation->type, type) ? source : NULL;
 }
 
 /* MIL has no hardswish. Its converter writes t * sigmoid_hard(t, 1/6, 1/2), where t is
