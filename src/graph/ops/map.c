@@ -81,16 +81,13 @@ static void check_epilogue_operand(pt_graph *g, const pt_value *operand, const p
 
 void pt_epilogue_infer(pt_graph *g, pt_node *node)
 {
-    if (!pt_has_trait(node, PT_TRAIT_EPILOGUE))
-        return;
     uint32_t own = pt_op_row(node->op)->max_inputs;
-    uint32_t most = node->map ? own + PT_MAP_OPERANDS - 1 : own;
-    if (!pt_check_between(g, node->input_count, own, most, "the count of inputs") || !node->map ||
+    uint32_t count = node->map->operand_count;
+    if (!pt_check_between(g, count, 1, PT_MAP_OPERANDS, "an epilogue's count of operands") ||
         !pt_check_dtype(g, node->out->dtype, PTERON_FLOAT32, "the result before an epilogue"))
         return;
 
     pt_value *operands[PT_MAP_OPERANDS] = {node->out};
-    uint32_t count = node->input_count - own + 1;
     for (uint32_t i = 1; i < count; i++)
         operands[i] = node->in[own + i - 1];
     if (!check_program(g, node->map, operands, count))

@@ -294,8 +294,8 @@ pt_value *pt_pad(pt_graph *g, pt_value *x, const pt_int *before, const pt_int *a
         return g->stand_in;
     pt_shape shape = x->shape;
     for (int axis = 0; axis < shape.rank; axis++) {
-        if (!pt_check_given(g, before ? before[axis] : NULL, "the amount of padding") ||
-            !pt_check_given(g, after ? after[axis] : NULL, "the amount of padding"))
+        if (!pt_check_given(g, before[axis], "the amount of padding") ||
+            !pt_check_given(g, after[axis], "the amount of padding"))
             return g->stand_in;
     }
     x = unpacked(g, x);

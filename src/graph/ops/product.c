@@ -34,8 +34,8 @@ static void check_weight_scale(pt_graph *g, const pt_node *node, pt_int depth)
     const char *subject = "the scale of a weight";
     const pt_value *scale = node->in[PT_PRODUCT_W_SCALE];
     const pt_value *zero = node->in[PT_PRODUCT_W_ZERO];
-    if ((!scale && !zero) || !pt_check_rank(g, scale, 2, 2, subject) ||
-        !check_fixed(g, scale, PT_CLASS_ANY, subject))
+    if ((!scale && !zero) || !pt_check_given(g, scale, subject) ||
+        !pt_check_rank(g, scale, 2, 2, subject) || !check_fixed(g, scale, PT_CLASS_ANY, subject))
         return;
     pt_int blocks = scale->shape.dim[0];
     pt_require_at_least(g, blocks, 1, "the count of a weight's blocks");

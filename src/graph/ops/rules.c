@@ -32,13 +32,6 @@ static const struct {
                          "float32, a half or an integer of at most 8 bits"},
 };
 
-bool pt_check_given(pt_graph *g, const void *operand, const char *subject)
-{
-    if (!operand)
-        pt_invalid(g, "%s is missing", subject);
-    return operand && pt_graph_ok(g);
-}
-
 bool pt_check_all_given(pt_graph *g, pt_value *const *operands, size_t count, const char *subject)
 {
     if (!pt_check_given(g, count ? (const void *)operands : NULL, subject))

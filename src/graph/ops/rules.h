@@ -23,7 +23,13 @@ typedef enum pt_dtype_class {
     PT_CLASS_WEIGHT,  /* Those, halves and float32. */
 } pt_dtype_class;
 
-bool pt_check_given(pt_graph *g, const void *operand, const char *subject);
+static inline bool pt_check_given(pt_graph *g, const void *operand, const char *subject)
+{
+    if (!operand)
+        pt_invalid(g, "%s is missing", subject);
+    return operand && pt_graph_ok(g);
+}
+
 bool pt_check_all_given(pt_graph *g, pt_value *const *operands, size_t count, const char *subject);
 bool pt_check_class(pt_graph *g, pteron_dtype found, pt_dtype_class wanted, const char *subject);
 bool pt_check_dtype(pt_graph *g, pteron_dtype found, pteron_dtype wanted, const char *subject);
