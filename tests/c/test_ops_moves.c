@@ -136,7 +136,7 @@ static void update_stops_past_the_end(test_builder *t)
     pt_int start = pt_item(g, worked_input(t, "int64[] 2"), 0);
     pt_value *x = worked_blank(t, "float32[3]");
     worked_run_fails(t, pt_update_slice(g, x, 0, start, 1, worked_blank(t, "float32[2]")),
-                     "the start of the updated slice is 2");
+                     "a slice's start is 2");
 }
 
 static void refusals(test_builder *t)
@@ -165,12 +165,13 @@ static void refusals(test_builder *t)
     worked_refused(t, pt_gather_along(g, x, 1, index, false), "an extent of the index is 3");
     worked_refused(t, pt_scatter(g, x, 0, &index, 1, false, line, PT_COMBINE_MEAN),
                    "the way of combining is 5");
-    worked_refused(t, pt_scatter(g, x, 0, &index, 1, false, index, PT_COMBINE_SET),
-                   "the update is int64");
+    worked_refused(
+        t, pt_scatter(g, x, 0, &index, 1, false, worked_blank(t, "int64[3]"), PT_COMBINE_SET),
+        "the update is int64");
     worked_refused(t, pt_update_slice(g, line, 0, pt_int_of(g, 0), 0, line),
-                   "the step of the updated slice is 0");
+                   "cannot be sliced with step 0");
     worked_refused(t, pt_update_slice(g, line, 0, pt_int_of(g, 1), -1, line),
-                   "the start of the updated slice is 1");
+                   "a slice's start is 1");
     worked_refused(t, pt_nonzero(g, NULL), "the operand of nonzero is missing");
 }
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_ELEMENTS = 256, MAX_VARYING_EXTENT = 64 };
+enum { MAX_ELEMENTS = 256 };
 
 typedef struct written {
     pteron_dtype dtype;
@@ -80,36 +80,42 @@ static pt_bytes encode(test_builder *t, const written *w)
     return (pt_bytes){bytes, size};
 }
 
-static pt_shape shape_of(test_builder *t, const written *w)
+/* The elements come in a static shape, so a varying extent is taken from an input of its own. */
+static pt_value *vary_extents(test_builder *t, pt_value *x, const written *w)
 {
-    pt_shape shape = pt_shape_of(t->g, (size_t)w->rank, w->shape);
     for (int axis = 0; axis < w->rank; axis++) {
-        if (w->varies[axis])
-            shape.dim[axis] = test_extent(t, 1, MAX_VARYING_EXTENT, w->shape[axis]);
+        if (!w->varies[axis])
+            continue;
+        pt_shape line = {1, {test_extent(t, 1, w->shape[axis], w->shape[axis])}};
+        pt_int extent = pt_dim(t->g, test_input(t, PTERON_BOOL, &line, 0, 0), 0);
+        assert_false(pt_is_static(extent));
+        x = pt_slice(t->g, x, axis, pt_int_of(t->g, 0), extent, 1);
     }
-    return shape;
+    return x;
+}
+
+static const pt_shape *shape_of(test_builder *t, const written *w)
+{
+    return test_shape(t, (size_t)w->rank, w->shape);
 }
 
 pt_value *worked_input(test_builder *t, const char *tensor)
 {
     written w = read_tensor(tensor);
-    pt_shape shape = shape_of(t, &w);
-    return test_input_of(t, w.dtype, &shape, encode(t, &w).data);
+    return vary_extents(t, test_input_of(t, w.dtype, shape_of(t, &w), encode(t, &w).data), &w);
 }
 
 pt_value *worked_constant(test_builder *t, const char *tensor)
 {
     written w = read_tensor(tensor);
-    pt_shape shape = shape_of(t, &w);
-    return pt_constant_kept(t->g, w.dtype, &shape, encode(t, &w));
+    return pt_constant_kept(t->g, w.dtype, shape_of(t, &w), encode(t, &w));
 }
 
 pt_value *worked_blank(test_builder *t, const char *type)
 {
     written w = {0};
     assert_string_equal(read_type(type, &w), "");
-    pt_shape shape = shape_of(t, &w);
-    return test_input(t, w.dtype, &shape, 0, 0);
+    return test_input(t, w.dtype, shape_of(t, &w), 0, 0);
 }
 
 static expectations *expected_by(const test_builder *t)

@@ -1,7 +1,7 @@
 /* Worked examples: graphs whose inputs and results are written out in the test.
  *
  * A tensor is written as its type and then its elements in row-major order, such as
- * "int32[2, 2] 1 2 3 4". An input's extent that is followed by '?' varies from 1 to 64. */
+ * "int32[2, 2] 1 2 3 4". An input's extent that is followed by '?' is symbolic. */
 #ifndef PT_TESTS_WORKED_H
 #define PT_TESTS_WORKED_H
 

@@ -251,21 +251,9 @@ pt_value *pt_scatter_along(pt_graph *g, pt_value *x, int64_t axis, pt_value *ind
     return pt_scatter(g, x, 0, indices, count, wraps, updates, combine);
 }
 
-static void require_slice_inside(pt_graph *g, pt_int start, pt_int count, int64_t step,
-                                 pt_int extent)
-{
-    pt_int reach = pt_int_affine(g, pt_int_affine(g, count, 1, -1), step, 0);
-    pt_int low = step > 0 ? pt_int_of(g, 0) : pt_int_affine(g, reach, -1, 0);
-    pt_int last = pt_int_affine(g, extent, 1, -1);
-    pt_int high = step > 0 ? pt_int_sub(g, last, reach) : last;
-    pt_require_range(g, start, low, high, "the start of the updated slice");
-}
-
 pt_value *pt_update_slice(pt_graph *g, pt_value *x, int64_t axis, pt_int start, int64_t step,
                           pt_value *part)
 {
-    if (step == 0)
-        return pt_invalid(g, "the step of the updated slice is 0, wanted any other");
     if (!pt_check_rank(g, x, 1, PT_MAX_RANK, "the tensor to update") ||
         !pt_check_given(g, start, "the start of the updated slice") ||
         !pt_check_rank(g, part, x->shape.rank, x->shape.rank, "the update") ||
@@ -273,9 +261,9 @@ pt_value *pt_update_slice(pt_graph *g, pt_value *x, int64_t axis, pt_int start, 
         return g->stand_in;
     pt_int extent = pt_dim(g, x, axis);
     pt_int count = pt_dim(g, part, axis);
+    pt_slice(g, x, axis, start, count, step); /* For its checks, which outlast it. */
     if (pt_int_is(count, 0))
         return x;
-    require_slice_inside(g, start, count, step, extent);
     if (count == extent && step == 1)
         return pt_broadcast(g, part, &x->shape);
 
