@@ -80,20 +80,20 @@ static sample sample_at(const pt_resize_attrs *resize, const pt_tensor *x, const
 
 static pt_number interpolate(const pt_tensor *x, const sample *s)
 {
-    static const int64_t sides[PT_MAX_SPATIAL] = {2, 2, 2};
     int spatial = x->rank - 2;
-    int64_t corner[PT_MAX_RANK] = {0};
+    int corners = spatial == 2 ? 4 : 8;
     double sum = 0;
-    do {
+    for (int corner = 0; corner < corners; corner++) {
         int64_t position = pt_tensor_position(x, s->index);
         double weight = 1;
         for (int axis = 1; axis <= spatial; axis++) {
-            position += corner[axis] * x->stride[axis];
-            weight *= corner[axis] ? s->fraction[axis] : 1 - s->fraction[axis];
+            bool next = corner >> (axis - 1) & 1;
+            position += next ? x->stride[axis] : 0;
+            weight *= next ? s->fraction[axis] : 1 - s->fraction[axis];
         }
         if (weight != 0) /* Otherwise the corner may be outside. */
             sum += weight * pt_tensor_load(x, position).f;
-    } while (pt_index_next(corner + 1, sides, spatial));
+    }
     return (pt_number){.f = sum};
 }
 
