@@ -8,7 +8,7 @@ static const pt_aten_op *const families[] = {
     pt_aten_view_ops,   pt_aten_binary_ops, pt_aten_unary_ops,    pt_aten_product_ops,
     pt_aten_join_ops,   pt_aten_index_ops,  pt_aten_reduce_ops,   pt_aten_norm_ops,
     pt_aten_window_ops, pt_aten_sample_ops, pt_aten_creation_ops, pt_aten_quantized_ops,
-    pt_aten_scalar_ops, pt_aten_llm_ops,    pt_aten_complex_ops,
+    pt_aten_scalar_ops, pt_aten_llm_ops,    pt_aten_backward_ops, pt_aten_complex_ops,
 };
 
 static const pt_aten_op *find_in(const pt_aten_op *family, const char *name, const char *suffix)

@@ -50,10 +50,8 @@ static pt_value *scatter_into(const pt_aten_call *call, pt_value *x, pt_value *s
     pt_value *index = pt_arg_vector(call, 2);
     if (is_empty(g, index))
         return x;
-    for (int axis = 0; axis < source->shape.rank; axis++)
-        source = pt_aten_head(g, source, axis, pt_dim(g, index, axis));
-    return pt_scatter_along(g, x, pt_arg_static(call, 1, 0), index, false,
-                            pt_broadcast(g, source, &index->shape), combine_for(x, combine));
+    return pt_scatter_along(g, x, pt_arg_static(call, 1, 0), index, false, source,
+                            combine_for(x, combine));
 }
 
 /* The variant is how elements combine, unless an argument says. */
@@ -204,11 +202,7 @@ static pt_value *index_put(pt_aten_call *call)
         return masked;
 
     indexing plan = read_indexing(call);
-    int index_rank = 0;
-    for (size_t i = 0; i < plan.count; i++)
-        index_rank =
-            plan.indices[i]->shape.rank > index_rank ? plan.indices[i]->shape.rank : index_rank;
-    values = pt_to_rank(g, values, plan.x->shape.rank - (int)plan.count + index_rank);
+
     pt_value *result = pt_scatter(g, plan.x, plan.first, plan.indices, plan.count, true, values,
                                   combine_for(x, accumulates ? PT_COMBINE_SUM : PT_COMBINE_SET));
     for (size_t i = plan.count; i-- && plan.is_moved;)
@@ -220,9 +214,7 @@ static pt_value *index_put(pt_aten_call *call)
 
 static pt_value *nonzero(pt_aten_call *call)
 {
-    pt_graph *g = call->g;
-    pt_value *places = pt_nonzero(g, pt_arg_vector(call, 0));
-    return pt_aten_head(g, places, 1, pt_int_of(g, pt_arg_tensor(call, 0)->shape.rank));
+    return pt_nonzero(call->g, pt_arg_tensor(call, 0));
 }
 
 static pt_value *masked_select(pt_aten_call *call)

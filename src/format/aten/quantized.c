@@ -246,11 +246,11 @@ static pt_value *choose_affine(pt_aten_call *call)
     pt_qparams q = pt_choose_qparams(g, x, axes, low, high, least, mapping != ASYMMETRIC);
     if (mapping == UNCLIPPED)
         q.scale = pt_binary_real(g, PT_FN_MAX, unclipped_scale(g, x, axes, low, high), least);
-    pt_value *zero = pt_broadcast(g, q.zero, &q.scale->shape);
+
     const pt_shape *shape =
         call->result_count && call->declared[0].rank == counts.rank ? &counts : &kept;
     return both_qparams(call,
-                        (pt_qparams){pt_reshape(g, q.scale, shape), pt_reshape(g, zero, shape)});
+                        (pt_qparams){pt_reshape(g, q.scale, shape), pt_reshape(g, q.zero, shape)});
 }
 
 const pt_aten_op pt_aten_quantized_ops[] = {
