@@ -3,7 +3,7 @@
 import executorch.exir.passes._quant_patterns_and_replacements
 import executorch.exir.passes.dim_order_ops_registry
 import executorch.extension.llm.custom_ops.custom_ops
-import executorch.extension.llm.custom_ops.op_fallback
+import executorch.extension.llm.custom_ops.op_fallback  # noqa: F401
 import numpy as np
 import torch
 import torchao.quantization.quant_primitives  # noqa: F401
@@ -56,7 +56,7 @@ class Call:
         self.wanted = self.results + [_plain(args[i]) for i in self.written]
 
     def program(self, form):
-        """With constants it has the functional schema, as payloads do, and otherwise the out one."""
+        """With constants it has the functional schema, as in a payload, and else the out one."""
         op = self.op if form == "constant" else _out_variant(self.op)
         arguments = [self.given.get(p.name) for p in op._schema.arguments if not p.is_out]
         name = f"{op._schema.name}.{op._schema.overload_name}"

@@ -47,9 +47,9 @@ def sample(names, *args, **kwargs):
 
 
 def _unary():
-    of_floats = """abs acos acosh asin asinh atan atanh ceil cos cosh erf exp expm1 floor isinf isnan
-        log log10 log1p log2 logical_not logit neg reciprocal relu round rsqrt sigmoid sign sin sinh
-        sqrt tan tanh trunc _conj_physical"""
+    of_floats = """abs acos acosh asin asinh atan atanh ceil cos cosh erf exp expm1 floor isinf
+        isnan log log10 log1p log2 logical_not logit neg reciprocal relu round rsqrt sigmoid sign
+        sin sinh sqrt tan tanh trunc _conj_physical"""
     for x in special(), real(3, 4, dtype=f16), real(dtype=f64), whole(2, 5, dtype=i16), real(0, 3):
         sample(of_floats, x)
     sample("abs neg _conj_physical", real(2, 3, dtype=c64))
@@ -357,7 +357,7 @@ def _language_models():
         sample("llama::fast_hadamard_transform", real(3, length))
     sample("llama::fallback", query)
     ints = [whole(*x.shape, dtype=i8) for x in (query, keys, values)]
-    rows = [x.shape[:3] + (1,) for x in ints]
+    rows = [(*x.shape[:3], 1) for x in ints]
     qparams = [p for shape in rows for p in (whole(*shape, dtype=i8), positive(*shape) / 30)]
     sample("llama::custom_quantized_sdpa", *ints, 4, None, 0.0, True, None, *qparams, False)
 

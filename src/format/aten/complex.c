@@ -197,9 +197,9 @@ static pt_value *transform(pt_graph *g, pt_value *z, uint32_t axes, bool inverse
 static pt_value *normalized(const pt_aten_call *call, pt_value *x, const pt_value *signal,
                             uint32_t axes)
 {
-    enum { NONE, BY_ROOT };
+    enum { NONE, BY_ROOT, BY_COUNT, MODES };
     pt_graph *g = call->g;
-    int64_t mode = pt_arg_static(call, 2, NONE);
+    int mode = pt_arg_mode(call, 2, MODES);
     pt_value *count = pt_aten_number(g, pt_aten_reduced_count(g, signal, axes), x->dtype);
     return mode == NONE ? x
                         : pt_div(g, x, mode == BY_ROOT ? pt_unary(g, PT_FN_SQRT, count) : count);

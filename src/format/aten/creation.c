@@ -1,7 +1,6 @@
 /* Tensors made from nothing: constants, ranges and random numbers. Their dtype is as declared. */
 #include "format/aten/operator.h"
-
-#include <math.h>
+#include "format/random.h"
 
 /* The variant is the number. An "empty" tensor is zeros, so that runs repeat. */
 static pt_value *constant(pt_aten_call *call)
@@ -67,67 +66,22 @@ static pt_value *arange(pt_aten_call *call)
 
 /* ---- Random numbers ---- */
 
-/* MurmurHash3's finalizer, in which each bit of x reaches every bit of the result. */
-static pt_value *mix(pt_graph *g, pt_value *x)
-{
-    static const struct {
-        int shift;
-        uint32_t multiplier;
-    } rounds[] = {{16, 0x85ebca6b}, {13, 0xc2b2ae35}, {16, 1}};
-    for (size_t i = 0; i < PT_COUNT(rounds); i++) {
-        x = pt_binary(g, PT_FN_XOR, x, pt_binary_real(g, PT_FN_SHR, x, rounds[i].shift));
-        x = pt_binary_real(g, PT_FN_MUL, x, rounds[i].multiplier);
-    }
-    return x;
-}
-
-/* A hash of each element's place and of the number of draws so far, which is state. */
-static pt_value *random_bits(pt_graph *g, const pt_shape *shape)
-{
-    pt_shape scalar = pt_shape_of(g, 0, NULL);
-    const pt_state *draws = pt_state_declare(g, "random.draws", PTERON_UINT32, &scalar, NULL);
-    pt_value *draw = pt_binary_real(g, PT_FN_ADD, pt_state_read(g, draws), 1);
-    pt_state_write(g, draws, draw);
-    pt_value *key = mix(g, draw);
-    pt_value *places =
-        pt_cast(g, pt_iota(g, pt_shape_product(g, shape, 0, shape->rank)), PTERON_UINT32);
-    pt_value *bits = mix(g, pt_binary(g, PT_FN_XOR, mix(g, pt_add(g, places, key)), key));
-    return pt_reshape(g, bits, shape);
-}
-
-/* From 0 to below 1, with no more digits than `dtype` holds, so that none is rounded up to 1. */
-static pt_value *random_fractions(pt_graph *g, const pt_shape *shape, pteron_dtype dtype)
-{
-    int digits = 24;
-    if (pt_is_half(dtype))
-        digits = dtype == PTERON_FLOAT16 ? 11 : 8;
-    pt_value *top = pt_binary_real(g, PT_FN_SHR, random_bits(g, shape), 32 - digits);
-    return pt_binary_real(g, PT_FN_MUL, pt_cast(g, top, PTERON_FLOAT32), ldexp(1, -digits));
-}
-
 static pt_value *uniform(pt_aten_call *call)
 {
     pt_shape shape = pt_arg_shape(call, 0);
-    return random_fractions(call->g, &shape, pt_result_dtype(call));
+    return pt_random_fractions(call->g, &shape, pt_result_dtype(call));
 }
 
-/* The Box-Muller transform. */
 static pt_value *normal(pt_aten_call *call)
 {
-    pt_graph *g = call->g;
     pt_shape shape = pt_arg_shape(call, 0);
-    pt_value *u = pt_unary(g, PT_FN_NEG, random_fractions(g, &shape, PTERON_FLOAT32));
-    pt_value *radius =
-        pt_unary(g, PT_FN_SQRT, pt_binary_real(g, PT_FN_MUL, pt_unary(g, PT_FN_LOG1P, u), -2));
-    pt_value *angle =
-        pt_binary_real(g, PT_FN_MUL, random_fractions(g, &shape, PTERON_FLOAT32), 2 * M_PI);
-    return pt_mul(g, radius, pt_unary(g, PT_FN_COS, angle));
+    return pt_random_normal(call->g, &shape);
 }
 
 static pt_value *permutation(pt_aten_call *call)
 {
     pt_shape shape = pt_arg_shape(call, 0);
-    pt_value *keys = random_bits(call->g, &shape);
+    pt_value *keys = pt_random_bits(call->g, &shape);
     return pt_sort(call->g, keys, 0, pt_count(call->g, keys), false).indices;
 }
 
@@ -141,7 +95,7 @@ static pt_value *dropout(pt_aten_call *call)
         return x;
     }
     pt_value *kept = pt_binary(g, PT_FN_LE, pt_real(g, PTERON_FLOAT32, rate),
-                               random_fractions(g, &x->shape, PTERON_FLOAT32));
+                               pt_random_fractions(g, &x->shape, PTERON_FLOAT32));
     pt_result_set(call, 1, kept);
     return pt_binary_real(g, PT_FN_MUL, pt_mul(g, x, pt_cast(g, kept, x->dtype)),
                           rate < 1 ? 1 / (1 - rate) : 0);

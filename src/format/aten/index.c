@@ -261,7 +261,7 @@ static pt_value *repeat_interleave(pt_aten_call *call)
 static pt_value *embedding_bag(pt_aten_call *call)
 {
     enum { OFFSETS = 2, MODE = 4, WEIGHTS = 6, HAS_LAST_OFFSET, PADDING_INDEX };
-    enum { MODE_SUM, MODE_MEAN, MODE_MAX };
+    enum { MODE_SUM, MODE_MEAN, MODE_MAX, MODES };
     pt_graph *g = call->g;
     pt_value *indices = pt_cast(g, pt_arg_ranked(call, 1, 1, 1), PTERON_INT64);
     pt_value *rows = pt_gather(g, pt_arg_ranked(call, 0, 2, 2), 0, &indices, 1, false);
@@ -276,7 +276,7 @@ static pt_value *embedding_bag(pt_aten_call *call)
         pt_binary(g, PT_FN_EQ, indices, pt_arg_or(call, PADDING_INDEX, PTERON_INT64, -1));
     bag = pt_where(g, is_padding, pt_int_tensor(g, count), bag);
 
-    int64_t mode = pt_arg_static(call, MODE, MODE_SUM);
+    int mode = pt_arg_mode(call, MODE, MODES);
     pt_combine combine = mode == MODE_MAX ? PT_COMBINE_MAX : PT_COMBINE_SUM;
     pt_shape shape = rows->shape;
     shape.dim[0] = pt_int_affine(g, count, 1, 1);

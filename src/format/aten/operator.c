@@ -205,6 +205,15 @@ int pt_arg_axis(const pt_aten_call *call, size_t i, const pt_value *x, int64_t o
     return pt_axis(call->g, pt_arg_static(call, i, otherwise), x->shape.rank);
 }
 
+int pt_arg_mode(const pt_aten_call *call, size_t i, int count)
+{
+    int64_t mode = pt_arg_static(call, i, 0);
+    if (mode >= 0 && mode < count)
+        return (int)mode;
+    pt_invalid(call->g, "argument %zu is %" PRId64 ", wanted 0 to %d", i, mode, count - 1);
+    return 0;
+}
+
 int pt_arg_choice(const pt_aten_call *call, size_t i, const char *const *choices)
 {
     const pt_aten_value *arg = pt_arg(call, i);

@@ -47,6 +47,9 @@ double pt_arg_real(const pt_aten_call *call, size_t i, double otherwise);
 bool pt_arg_flag(const pt_aten_call *call, size_t i, bool otherwise);
 int pt_arg_axis(const pt_aten_call *call, size_t i, const pt_value *x, int64_t otherwise);
 
+/* An integer from 0, which None also stands for, to below `count`. */
+int pt_arg_mode(const pt_aten_call *call, size_t i, int count);
+
 /* The place of a string among `choices`, which end with NULL; 0 for None. */
 int pt_arg_choice(const pt_aten_call *call, size_t i, const char *const *choices);
 

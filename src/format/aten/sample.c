@@ -1,5 +1,6 @@
 /* Resampling images: resizing them, and reading them at the points of a grid. */
 #include "format/aten/window.h"
+#include "format/grid.h"
 
 #include <math.h>
 
@@ -109,28 +110,6 @@ static pt_value *centres(pt_graph *g, pt_int count, pteron_dtype dtype)
     return pt_binary_real(g, PT_FN_ADD, pt_cast(g, pt_iota(g, count), dtype), 0.5);
 }
 
-static pt_value *multiply_add(pt_graph *g, pt_value *x, double times, double plus)
-{
-    return pt_binary_real(g, PT_FN_ADD, pt_binary_real(g, PT_FN_MUL, x, times), plus);
-}
-
-static pt_value *tent(pt_graph *g, pt_value *offset)
-{
-    return pt_clamp(g, multiply_add(g, pt_unary(g, PT_FN_ABS, offset), -1, 1), 0, INFINITY);
-}
-
-/* Keys' cubic kernel with parameter a, as (d - 1) times a quadratic on either side of d = 1. */
-static pt_value *cubic(pt_graph *g, pt_value *offset, double a)
-{
-    pt_value *d = pt_clamp(g, pt_unary(g, PT_FN_ABS, offset), 0, 2);
-    pt_value *near = pt_binary_real(g, PT_FN_SUB, pt_mul(g, multiply_add(g, d, a + 2, -1), d), 1);
-    pt_value *to_end = pt_binary_real(g, PT_FN_SUB, d, 2);
-    pt_value *far = pt_binary_real(g, PT_FN_MUL, pt_mul(g, to_end, to_end), a);
-    return pt_mul(g, pt_binary_real(g, PT_FN_SUB, d, 1),
-                  pt_where(g, pt_binary_real(g, PT_FN_LE, d, 1), near, far));
-}
-
-#define CUBIC_PLAIN (-0.75)
 #define CUBIC_ANTIALIASED (-0.5)
 
 /* Each axis is a product with a matrix of filter weights, whose filter widens as the image shrinks.
@@ -148,19 +127,14 @@ static pt_value *antialiased(pt_aten_call *call)
             pt_aten_along(g, pt_mul(g, centres(g, t.extents[axis], y->dtype), ratio), 0, 2);
         pt_value *offset = pt_sub(g, centres(g, pt_dim(g, y, 1 + axis), y->dtype), to);
         offset = pt_div(g, offset, pt_binary_real(g, PT_FN_MAX, ratio, 1));
-        pt_value *weights = call->variant ? cubic(g, offset, CUBIC_ANTIALIASED) : tent(g, offset);
+        pt_value *weights = call->variant ? pt_cubic_weight(g, offset, CUBIC_ANTIALIASED)
+                                          : pt_tent_weight(g, offset);
         pt_value *total = pt_reduce(g, weights, PT_COMBINE_SUM, 1U << 1, true);
         weights = pt_where(g, pt_cast(g, total, PTERON_BOOL), pt_div(g, weights, total), weights);
         y = pt_move_axis(g, pt_linear(g, pt_move_axis(g, y, 1 + axis, -1), weights, NULL), -1,
                          1 + axis);
     }
     return blended(g, &t, y);
-}
-
-static pt_value *between(pt_graph *g, pt_value *x, int64_t low, pt_int high)
-{
-    return pt_ternary(g, PT_FN_CLAMP, x, pt_integer(g, x->dtype, low),
-                      pt_aten_number(g, high, x->dtype));
 }
 
 static pt_value *bicubic_axis(pt_graph *g, const target *t, pt_value *x, int axis)
@@ -170,13 +144,14 @@ static pt_value *bicubic_axis(pt_graph *g, const target *t, pt_value *x, int axi
     pt_value *place =
         pt_binary_real(g, PT_FN_ADD, pt_cast(g, pt_iota(g, t->extents[axis]), x->dtype), half);
     place = pt_binary_real(g, PT_FN_SUB, pt_mul(g, place, ratio), half);
-    pt_int last = pt_int_affine(g, pt_dim(g, x, 1 + axis), 1, -1);
+    pt_value *last = pt_aten_number(g, pt_int_affine(g, pt_dim(g, x, 1 + axis), 1, -1), x->dtype);
     pt_value *sum = NULL;
     for (int tap = -1; tap <= 2; tap++) {
         pt_value *pixel = pt_binary_real(g, PT_FN_ADD, pt_unary(g, PT_FN_FLOOR, place), tap);
-        pt_value *index = pt_cast(g, between(g, pixel, 0, last), PTERON_INT32);
-        pt_value *weight =
-            pt_aten_along(g, cubic(g, pt_sub(g, pixel, place), CUBIC_PLAIN), 1 + axis, 4);
+        pt_value *index = pt_cast(
+            g, pt_ternary(g, PT_FN_CLAMP, pixel, pt_real(g, x->dtype, 0), last), PTERON_INT32);
+        pt_value *weight = pt_aten_along(
+            g, pt_cubic_weight(g, pt_sub(g, pixel, place), PT_CUBIC_PLAIN), 1 + axis, 4);
         pt_value *term = pt_mul(g, pt_gather(g, x, 1 + axis, &index, 1, false), weight);
         sum = sum ? pt_add(g, sum, term) : term;
     }
@@ -192,100 +167,29 @@ static pt_value *bicubic(pt_aten_call *call)
 
 /* ---- Grids ---- */
 
-enum { GRID_BILINEAR, GRID_NEAREST, GRID_BICUBIC };
-enum { OUTSIDE_ZEROS, OUTSIDE_BORDER, OUTSIDE_REFLECTION };
-
-typedef struct grid {
-    int64_t mode, outside;
-    bool aligns_corners;
-} grid;
-
-/* The pixels that each point reads along one axis, and their weights. */
-typedef struct taps {
-    int count;
-    pt_value *index[4], *weight[4];
-} taps;
-
-static pt_value *bring_inside(pt_graph *g, const grid *how, pt_value *place, pt_int extent)
-{
-    pt_int last = pt_int_affine(g, extent, 1, -1);
-    if (how->outside == OUTSIDE_REFLECTION) {
-        double edge = how->aligns_corners ? 0 : -0.5;
-        pt_int length = pt_int_max(g, how->aligns_corners ? last : extent, pt_int_of(g, 1));
-        pt_value *span = pt_aten_number(g, length, place->dtype);
-        place = pt_binary(g, PT_FN_MOD, pt_binary_real(g, PT_FN_SUB, place, edge),
-                          pt_add(g, span, span));
-        place = pt_sub(g, span, pt_unary(g, PT_FN_ABS, pt_sub(g, place, span)));
-        place = pt_binary_real(g, PT_FN_ADD, place, edge);
-    }
-    return how->outside == OUTSIDE_ZEROS ? place : between(g, place, 0, last);
-}
-
-/* Indices are into the image with a frame of zeros, where whatever lies outside ends up. */
-static taps taps_at(pt_graph *g, const grid *how, pt_value *coordinate, pt_int extent)
-{
-    static const int counts[] = {[GRID_BILINEAR] = 2, [GRID_NEAREST] = 1, [GRID_BICUBIC] = 4};
-    pt_value *span = pt_aten_number(g, pt_int_affine(g, extent, 1, -(int64_t)how->aligns_corners),
-                                    coordinate->dtype);
-    pt_value *place = pt_mul(g, multiply_add(g, coordinate, 0.5, 0.5), span);
-    if (!how->aligns_corners)
-        place = pt_binary_real(g, PT_FN_SUB, place, 0.5);
-    bool is_cubic = how->mode == GRID_BICUBIC;
-    if (!is_cubic)
-        place = bring_inside(g, how, place, extent);
-    pt_value *base = pt_unary(g, how->mode == GRID_NEAREST ? PT_FN_ROUND : PT_FN_FLOOR, place);
-    taps t = {.count = counts[how->mode]};
-    for (int i = 0; i < t.count; i++) {
-        pt_value *pixel = pt_binary_real(g, PT_FN_ADD, base, i - is_cubic);
-        pt_value *offset = pt_unsqueeze(g, pt_sub(g, pixel, place), -1);
-        t.weight[i] = is_cubic ? cubic(g, offset, CUBIC_PLAIN) : tent(g, offset);
-        pixel = between(g, is_cubic ? bring_inside(g, how, pixel, extent) : pixel, -1, extent);
-        t.index[i] = pt_cast(g, pt_binary_real(g, PT_FN_ADD, pixel, 1), PTERON_INT32);
-    }
-    return t;
-}
-
 /* The variant is the number of spatial axes. A point's coordinates begin with the last axis. */
 static pt_value *grid_sample(pt_aten_call *call)
 {
+    enum { FILTER = 2, OUTSIDE, ALIGNS_CORNERS, MODES = 3 };
+    static const pt_grid_filter filters[MODES] = {PT_GRID_LINEAR, PT_GRID_NEAREST, PT_GRID_CUBIC};
     pt_graph *g = call->g;
     int spatial = call->variant;
     pt_value *x = pt_arg_image(call, 0, spatial);
     pt_value *points = pt_cast(g, pt_arg_ranked(call, 1, spatial + 2, spatial + 2), x->dtype);
-    grid how = {pt_arg_static(call, 2, 0), pt_arg_static(call, 3, 0), pt_arg_flag(call, 4, false)};
-    if ((uint64_t)how.mode > GRID_BICUBIC || (uint64_t)how.outside > OUTSIDE_REFLECTION)
-        return pt_invalid(g, "the modes are %" PRId64 " and %" PRId64 ", wanted 0 to 2", how.mode,
-                          how.outside);
+    bool aligns = pt_arg_flag(call, ALIGNS_CORNERS, false);
+    pt_pad_mode outsides[MODES] = {PT_PAD_CONSTANT, PT_PAD_EDGE,
+                                   aligns ? PT_PAD_REFLECT : PT_PAD_SYMMETRIC};
     pt_require_equal(g, pt_dim(g, points, -1), pt_int_of(g, spatial), "the number of coordinates");
     pt_int batch = pt_require_equal(g, pt_dim(g, points, 0), pt_dim(g, x, 0), "the grid's batch");
-
-    pt_int frame[PT_MAX_RANK];
-    for (int axis = 0; axis < PT_MAX_RANK; axis++)
-        frame[axis] = pt_int_of(g, axis >= 1 && axis <= spatial);
-    pt_value *framed = pt_pad(g, x, frame, frame, PT_PAD_CONSTANT, NULL);
-    taps along[3];
-    int64_t counts[3];
+    pt_value *places[3] = {NULL};
     for (int axis = 0; axis < spatial; axis++) {
         pt_value *coordinate = pt_select(g, points, -1, pt_int_of(g, spatial - 1 - axis));
-        along[axis] = taps_at(g, &how, coordinate, pt_dim(g, x, 1 + axis));
-        counts[axis] = along[axis].count;
+        places[axis] = pt_grid_place(g, coordinate, pt_dim(g, x, 1 + axis), aligns);
     }
-
-    pt_value *indices[4] = {
-        pt_aten_along(g, pt_cast(g, pt_iota(g, batch), PTERON_INT32), 0, spatial + 1)};
-    pt_value *sum = NULL;
-    int64_t tap[3] = {0};
-    do {
-        pt_value *weight = along[0].weight[tap[0]];
-        for (int axis = 0; axis < spatial; axis++) {
-            indices[1 + axis] = along[axis].index[tap[axis]];
-            weight = axis ? pt_mul(g, weight, along[axis].weight[tap[axis]]) : weight;
-        }
-        pt_value *term = pt_gather(g, framed, 0, indices, (size_t)spatial + 1, false);
-        term = how.mode == GRID_NEAREST ? term : pt_mul(g, term, weight);
-        sum = sum ? pt_add(g, sum, term) : term;
-    } while (pt_index_next(tap, counts, spatial));
-    return pt_aten_channels_first(g, sum);
+    pt_value *images = pt_aten_along(g, pt_iota(g, batch), 0, spatial + 1);
+    return pt_aten_channels_first(g, pt_grid_sample(g, x, images, places,
+                                                    filters[pt_arg_mode(call, FILTER, MODES)],
+                                                    outsides[pt_arg_mode(call, OUTSIDE, MODES)]));
 }
 
 const pt_aten_op pt_aten_sample_ops[] = {

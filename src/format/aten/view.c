@@ -1,5 +1,6 @@
 /* Views and copies of one tensor, and the operators that write through a slice. */
 #include "format/aten/operator.h"
+#include "format/blocks.h"
 
 /* ---- Copies. A value has no layout and no identity, so most are the tensor itself. ---- */
 
@@ -105,30 +106,14 @@ static pt_value *flip(pt_aten_call *call)
 /* The variant says whether channels become space, or the reverse. */
 static pt_value *shuffle_pixels(pt_aten_call *call)
 {
-    pt_graph *g = call->g;
     pt_value *x = pt_arg_ranked(call, 0, 3, PT_MAX_RANK);
     pt_int factor = pt_arg_int(call, 1, 1);
-    pt_require_at_least(g, factor, 1, "the factor");
-    if (!pt_graph_ok(g))
-        return x;
-    pt_shape shape = x->shape;
-    pt_int batch = pt_shape_product(g, &shape, 0, shape.rank - 3);
-    pt_int *last = &shape.dim[shape.rank - 3];
-    pt_int area = pt_int_mul(g, factor, factor);
-    if (call->variant) {
-        last[0] = pt_int_floor_div(g, last[0], area);
-        x = pt_aten_resized(g, x, 6, (pt_int[]){batch, last[0], factor, factor, last[1], last[2]});
-        x = pt_transpose(g, x, (int32_t[]){0, 1, 4, 2, 5, 3});
-        last[1] = pt_int_mul(g, last[1], factor);
-        last[2] = pt_int_mul(g, last[2], factor);
-    } else {
-        last[1] = pt_int_floor_div(g, last[1], factor);
-        last[2] = pt_int_floor_div(g, last[2], factor);
-        x = pt_aten_resized(g, x, 6, (pt_int[]){batch, last[0], last[1], factor, last[2], factor});
-        x = pt_transpose(g, x, (int32_t[]){0, 1, 3, 5, 2, 4});
-        last[0] = pt_int_mul(g, last[0], area);
-    }
-    return pt_reshape(g, x, &shape);
+    pt_blocks blocks = {.first = x->shape.rank - 2,
+                        .count = 2,
+                        .size = {factor, factor},
+                        .axis = x->shape.rank - 3,
+                        .are_inner = true};
+    return (call->variant ? pt_blocks_to_space : pt_space_to_blocks)(call->g, x, &blocks);
 }
 
 /* ---- Slices ---- */
