@@ -14,7 +14,21 @@ import pteron
 from writers.aten import one_call
 from writers.pte import scalar_type
 
-TOLERANCES = {"float16": 4e-3, "float32": 1e-4, "complex64": 1e-4, "float64": 1e-6}
+TOLERANCES = {
+    "float16": 4e-3,
+    "float32": 1e-4,
+    "complex64": 1e-4,
+    "float64": 1e-6,
+    "complex128": 1e-6,
+}
+
+# The results that PyTorch specifies, where it does not specify all.
+SPECIFIED = {
+    "aten::_embedding_bag": slice(1),
+    "aten::_embedding_bag_forward_only": slice(1),
+    "llama::update_cache": slice(1, None),
+    "llama::update_cache_with_indices": slice(1, None),
+}
 
 
 def find(name):
@@ -51,8 +65,6 @@ class Call:
         args, kwargs = tree_map_only(torch.Tensor, torch.clone, (args, kwargs))
         self.results = [_plain(x) for x in tree_leaves(op(*args, **kwargs))]
         self.written = [i for i, p in enumerate(parameters) if p.is_write]
-        if op is torch.ops.aten.resize_.default:
-            self.written = []
         self.wanted = self.results + [_plain(args[i]) for i in self.written]
 
     def program(self, form):
@@ -66,10 +78,10 @@ class Call:
     def check(self, path, form, devices):
         program, inputs = self.program(form)
         model = pteron.load(program.save(path))
-        compared = 1 if "embedding_bag" in self.op.name() else None
+        compared = SPECIFIED.get(self.op._schema.name, slice(None))
         for device in devices:
             outputs = model.session(device=device, threads=1).run(*inputs)
-            for found, wanted in list(zip(outputs, self.wanted, strict=True))[:compared]:
+            for found, wanted in list(zip(outputs, self.wanted, strict=True))[compared]:
                 assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape), device
                 _compare(found, wanted, device)
 

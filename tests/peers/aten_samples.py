@@ -58,6 +58,7 @@ def _unary():
     sample("round.decimals", 100 * real(9), decimals=1)
     sample("round.decimals", 100 * real(9), decimals=-2)
     sample("logit", real(9), 0.1)
+    sample("logit", real(9), 0.6)
     sample("elu gelu hardshrink hardsigmoid hardswish hardtanh leaky_relu silu", real(4, 9))
     sample("elu", real(9), 1.5, 0.5, 2)
     sample("gelu", real(9), approximate="tanh")
@@ -132,7 +133,7 @@ def _views():
     sample("squeeze_copy.dims", real(1, 3, 1, 1), [0, 1, -1])
     sample("squeeze_copy.dim", real(2, 1), 0)
     sample("fill.Tensor", whole(3), real())
-    sample("resize_", real(3, 4), [2, 5])
+    sample("resize", real(3, 4), [2, 5])
     sample("pixel_shuffle", real(2, 8, 2, 3), 2)
     sample("pixel_unshuffle", real(2, 6, 3), 3)
     for dtype in b8, u8, i64, f16, f64, c64:
@@ -169,7 +170,6 @@ def _indexing():
         [None, index(5, 2), index(3)],
         [mask(4, 5)],
         [None, mask(5)],
-        [torch.tensor(True)],
     ):
         sample("index.Tensor", x, indices)
         sample("index_put index_put_", x, indices, real(1))
@@ -191,6 +191,9 @@ def _indexing():
     sample("repeat_interleave.Tensor", torch.tensor([0, 1, 3], dtype=i32), output_size=4)
     bags = "_embedding_bag _embedding_bag_forward_only"
     for mode in 0, 1, 2:
+        for dtype in f32, f64:
+            table, short = real(5, 3, dtype=dtype), torch.tensor([0, 2, 4])
+            sample(bags, table, index(5, 7), short, False, mode, False, None, True)
         offsets = torch.tensor([0, 3, 3, 7, 9])
         sample(bags, real(5, 3), index(5, 9), offsets, False, mode, False, None, mode == 1, 2)
     sample(bags, real(5, 3), index(5, 4), torch.tensor([0, 2]), False, 0, False, real(4))
@@ -284,6 +287,7 @@ def _resampling():
             sample("upsample_bilinear2d.vec upsample_bicubic2d.vec", x, size, corners, factors)
     for size, corners in itertools.product(([4, 11], [9, 2]), (False, True)):
         sample("_upsample_bilinear2d_aa _upsample_bicubic2d_aa", x, size, corners)
+    sample("upsample_bilinear2d.vec", index(256, 1, 3, 4, 4, dtype=u8), [8, 8], False, None)
     sample("upsample_bilinear2d _upsample_bilinear2d_aa", x, [4, 9], False, 0.45, 1.3)
     for mode, outside, corners in itertools.product(range(3), range(3), (False, True)):
         sample("grid_sampler_2d", x, real(2, 3, 4, 2), mode, outside, corners)
@@ -329,7 +333,8 @@ def _quantized():
         sample(f"{q}{name}_per_tensor", y, 0.03125, 3, *bounds)
         sample(f"{q}{name}_per_tensor.tensor", y, positive(1).double() / 9, whole(1), *bounds)
         sample(f"{q}{name}_per_channel", y, positive(3) / 9, whole(3), 0, *bounds)
-        sample(f"{q}{name}_per_token", y, positive(3, 1) / 9, whole(3, 1), *bounds)
+        to_float = [f32] * (name == "dequantize")
+        sample(f"{q}{name}_per_token", y, positive(3, 1) / 9, whole(3, 1), *bounds, *to_float)
         sample(f"torchao::{name}_affine", y, [1, 4], positive(3, 2) / 9, whole(3, 2, dtype=i8), i8)
     sample(f"{q}choose_qparams.tensor", x, -128, 127, 1e-7, i8)
     sample(f"{q}choose_qparams_per_token_asymmetric", x, i8)

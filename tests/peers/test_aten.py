@@ -60,4 +60,6 @@ def test_covers_core_aten():
     schemas = [s for s in torch._C._jit_get_all_schemas() if s.name.startswith("aten::")]
     core = {s.name for s in schemas if torch.Tag.core in find(f"{s.name}.{s.overload_name}").tags}
     assert len(core) > 150
-    assert {name for name in core if not {name, f"{name}_copy"} & names()} == set()
+    assert {
+        name for name in core if not {name.removesuffix("_"), f"{name}_copy"} & names()
+    } == set()

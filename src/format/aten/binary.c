@@ -83,10 +83,8 @@ static pt_value *divide(pt_aten_call *call)
 /* As in PyTorch, the common exponents do without the general function. NULL for the others. */
 static pt_value *common_power(pt_graph *g, pt_value *x, double exponent)
 {
-    if (exponent == 1)
-        return x;
-    if (exponent == 2 || exponent == 3)
-        return pt_mul(g, exponent == 2 ? x : pt_mul(g, x, x), x);
+    if (exponent == 3)
+        return pt_mul(g, pt_mul(g, x, x), x);
     if (!pt_is_float(x->dtype))
         return NULL;
     if (exponent == 0.5 || exponent == -0.5)

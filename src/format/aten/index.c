@@ -133,10 +133,8 @@ static void add_index(pt_graph *g, indexing *plan, int axis, pt_value *index)
 /* A mask stands for the indices of its true elements. Returns how many axes it covers. */
 static int add_mask(pt_graph *g, indexing *plan, int first, pt_value *mask)
 {
-    if (mask->shape.rank == 0) {
-        plan->x = pt_unsqueeze(g, plan->x, first);
-        mask = pt_to_rank(g, mask, 1);
-    }
+    if (mask->shape.rank == 0)
+        pt_invalid(g, "a mask has rank 0, wanted at least 1");
     pt_value *places = pt_nonzero(g, mask);
     for (int axis = 0; axis < mask->shape.rank; axis++) {
         add_index(g, plan, first + axis, pt_select(g, places, 1, pt_int_of(g, axis)));
@@ -207,7 +205,7 @@ static pt_value *index_put(pt_aten_call *call)
                                   combine_for(x, accumulates ? PT_COMBINE_SUM : PT_COMBINE_SET));
     for (size_t i = plan.count; i-- && plan.is_moved;)
         result = pt_move_axis(g, result, (int64_t)i, plan.axes[i]);
-    return pt_reshape(g, result, &x->shape);
+    return result;
 }
 
 /* ---- Masks ---- */
@@ -256,8 +254,20 @@ static pt_value *repeat_interleave(pt_aten_call *call)
     return pt_aten_marks_passed(g, pt_scan(g, repeats, PT_COMBINE_SUM, 0), total);
 }
 
-/* Rows that belong to no bag go to a spare one, which is then cut off. The other three results are
- * PyTorch's notes for its backward pass, and differ from one of its kernels to the next. */
+/* ---- Bags of embeddings ---- */
+
+/* Combines each row into its bag. Those of bag -1 go to a spare one, which is then cut off. */
+static pt_value *fill_bags(pt_graph *g, pt_value *rows, pt_value *bag, pt_int count,
+                           pt_combine combine)
+{
+    pt_shape shape = rows->shape;
+    shape.dim[0] = pt_int_affine(g, count, 1, 1);
+    pt_value *bags = pt_broadcast(g, identity_of(g, combine, rows->dtype), &shape);
+    return pt_aten_head(g, pt_scatter(g, bags, 0, &bag, 1, true, rows, combine), 0, count);
+}
+
+/* The other three results are PyTorch's notes for its backward pass, and differ from one of its
+ * kernels to the next. */
 static pt_value *embedding_bag(pt_aten_call *call)
 {
     enum { OFFSETS = 2, MODE = 4, WEIGHTS = 6, HAS_LAST_OFFSET, PADDING_INDEX };
@@ -268,30 +278,28 @@ static pt_value *embedding_bag(pt_aten_call *call)
     if (pt_arg_optional(call, WEIGHTS))
         rows = pt_mul(g, rows, pt_aten_along(g, pt_arg_as(call, WEIGHTS, rows->dtype), 0, 2));
     pt_value *offsets = pt_arg_ranked(call, OFFSETS, 1, 1);
-    pt_int count = pt_int_affine(g, pt_count(g, offsets), 1,
-                                 -(int64_t)pt_arg_flag(call, HAS_LAST_OFFSET, false));
-    pt_value *bag =
+    pt_int count = pt_int_sub(g, pt_count(g, offsets), pt_arg_int(call, HAS_LAST_OFFSET, 0));
+    pt_value *after =
         pt_binary_real(g, PT_FN_SUB, pt_aten_marks_passed(g, offsets, pt_count(g, indices)), 1);
-    pt_value *is_padding =
-        pt_binary(g, PT_FN_EQ, indices, pt_arg_or(call, PADDING_INDEX, PTERON_INT64, -1));
-    bag = pt_where(g, is_padding, pt_int_tensor(g, count), bag);
+    int64_t padding = pt_arg_static(call, PADDING_INDEX, -1);
+    pt_value *is_padding = pt_binary(g, PT_FN_EQ, indices, pt_integer(g, PTERON_INT64, padding));
+    after = pt_where(g, is_padding, pt_integer(g, PTERON_INT64, -1), after);
 
-    int mode = pt_arg_mode(call, MODE, MODES);
-    pt_combine combine = mode == MODE_MAX ? PT_COMBINE_MAX : PT_COMBINE_SUM;
-    pt_shape shape = rows->shape;
-    shape.dim[0] = pt_int_affine(g, count, 1, 1);
-    pt_value *bags = pt_broadcast(g, identity_of(g, combine, rows->dtype), &shape);
-    bags = pt_scatter(g, bags, 0, &bag, 1, true, rows, combine);
-    shape.dim[1] = pt_int_of(g, 1);
-    pt_value *sizes = pt_scatter(g, pt_aten_filled(g, rows->dtype, &shape, 0), 0, &bag, 1, true,
-                                 pt_real(g, rows->dtype, 1), PT_COMBINE_SUM);
-    if (mode == MODE_MEAN)
-        bags = mean_of(g, bags, sizes);
-    if (mode == MODE_MAX)
-        bags = pt_where(g, pt_cast(g, sizes, PTERON_BOOL), bags, pt_real(g, rows->dtype, 0));
+    /* Indices past a last offset are in the last bag, but PyTorch's kernel for the usual sums
+     * leaves them out, even of a mean that counts them. */
+    pt_value *bag =
+        pt_binary(g, PT_FN_MIN, after, pt_int_tensor(g, pt_int_affine(g, count, 1, -1)));
+    pt_value *summed = rows->dtype == PTERON_FLOAT32 && padding < 0 ? after : bag;
+    pt_value *ones = pt_aten_along(g, pt_aten_filled(g, rows->dtype, &indices->shape, 1), 0, 2);
+    pt_value *sizes = fill_bags(g, ones, bag, count, PT_COMBINE_SUM);
     for (size_t i = 1; i < call->result_count; i++)
         pt_result_set(call, i, pt_result_blank(call, i));
-    return pt_aten_head(g, bags, 0, count);
+    int mode = pt_arg_mode(call, MODE, MODES);
+    if (mode == MODE_MAX)
+        return pt_where(g, pt_cast(g, sizes, PTERON_BOOL),
+                        fill_bags(g, rows, bag, count, PT_COMBINE_MAX), pt_real(g, rows->dtype, 0));
+    pt_value *sums = fill_bags(g, rows, summed, count, PT_COMBINE_SUM);
+    return mode == MODE_MEAN ? mean_of(g, sums, sizes) : sums;
 }
 
 const pt_aten_op pt_aten_index_ops[] = {

@@ -12,13 +12,18 @@ static pt_value *heads_first(pt_graph *g, pt_value *x)
 
 /* ---- Caches ---- */
 
+static void require_room(pt_graph *g, pt_int position, pt_int tokens, pt_int capacity)
+{
+    pt_require_range(g, position, pt_int_of(g, 0), pt_int_sub(g, capacity, tokens),
+                     "the position in the cache");
+}
+
 static void write_cache(pt_aten_call *call, size_t cache, size_t values, pt_int position)
 {
     pt_graph *g = call->g;
     pt_value *old = pt_arg_ranked(call, cache, 4, 4);
     pt_value *part = pt_arg_as(call, values, old->dtype);
-    pt_int room = pt_int_sub(g, pt_dim(g, old, TOKENS), pt_dim(g, part, TOKENS));
-    pt_require_range(g, position, pt_int_of(g, 0), room, "the position in the cache");
+    require_room(g, position, pt_dim(g, part, TOKENS), pt_dim(g, old, TOKENS));
     pt_value *updated = pt_update_slice(g, old, TOKENS, position, 1, part);
     if (pt_graph_ok(g))
         call->args[cache].tensor = updated;
@@ -58,10 +63,14 @@ static pt_value *attend(const pt_aten_call *call, pt_value *const *qkv, pt_int p
         .scale = (float)pt_arg_real(call, first + SCALE, 1 / sqrt((double)depth))};
     pt_value *mask = pt_arg_optional(call, first + MASK);
     bool is_causal = pt_arg_flag(call, first + CAUSAL, false);
-    if (is_causal) {
-        pt_int room = pt_int_sub(g, pt_dim(g, qkv[1], -2), pt_dim(g, qkv[0], -2));
-        pt_require_range(g, position, pt_int_of(g, 0), room, "the position in the cache");
-    }
+    pt_int keys = pt_dim(g, qkv[1], -2), queries = pt_dim(g, qkv[0], -2);
+    if (!mask)
+        require_room(g, position, queries, keys);
+
+    /* With no mask, the part of the cache after the last query is unseen, causal or not. */
+    if (!mask && !is_causal)
+        mask = pt_binary(g, PT_FN_LT, pt_iota(g, keys),
+                         pt_int_tensor(g, pt_int_add(g, position, queries)));
     return pt_attention(g, qkv[0], qkv[1], qkv[2], mask, is_causal ? position : NULL, attrs);
 }
 

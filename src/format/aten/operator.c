@@ -159,9 +159,7 @@ pt_value *pt_arg_or(const pt_aten_call *call, size_t i, pteron_dtype dtype, doub
 
 pt_value *pt_arg_scale(const pt_aten_call *call, size_t i, pt_value *x)
 {
-    pt_value *factor = pt_arg_or(call, i, x->dtype, 1);
-    double number = 0;
-    return pt_is_uniform(factor, &number) && number == 1 ? x : pt_mul(call->g, x, factor);
+    return pt_mul(call->g, x, pt_arg_or(call, i, x->dtype, 1));
 }
 
 /* ---- Numbers ---- */

@@ -104,11 +104,20 @@ static pt_value *add(pt_aten_call *call)
 
 /* ---- Weights [rows, columns], with scales that are [rows] or [rows, groups] ---- */
 
+static pt_int blocked_extent(pt_graph *g, pt_int extent)
+{
+    return pt_int_of(g, pt_require_static(g, extent, "an extent that is cut into groups"));
+}
+
+/* They follow the weight, which is the argument before `first`. */
 static pt_qparams row_qparams(const pt_aten_call *call, size_t first)
 {
+    pt_graph *g = call->g;
     pt_shape shape = pt_arg_ranked(call, first, 1, 2)->shape;
     if (shape.rank == 1)
-        pt_shape_push(call->g, &shape, pt_int_of(call->g, 1));
+        pt_shape_push(g, &shape, pt_int_of(g, 1));
+    shape.dim[1] = blocked_extent(g, shape.dim[1]);
+    blocked_extent(g, pt_dim(g, pt_arg_tensor(call, first - 1), 1));
     return shaped_qparams(call, first, &shape);
 }
 
@@ -174,10 +183,13 @@ static pt_shape block_counts(const pt_aten_call *call, size_t i, const pt_value 
     pt_shape counts = x->shape;
     if (block.rank != counts.rank)
         pt_invalid(g, "a block has rank %d, wanted %d", block.rank, counts.rank);
-    for (int axis = 0; axis < counts.rank; axis++)
-        counts.dim[axis] = counts.dim[axis] == block.dim[axis]
-                               ? pt_int_of(g, 1)
-                               : pt_int_floor_div(g, counts.dim[axis], block.dim[axis]);
+    for (int axis = 0; axis < counts.rank; axis++) {
+        pt_int *count = &counts.dim[axis];
+        if (*count == block.dim[axis])
+            *count = pt_int_of(g, 1);
+        else if (!pt_int_is(block.dim[axis], 1))
+            *count = pt_int_floor_div(g, blocked_extent(g, *count), block.dim[axis]);
+    }
     return counts;
 }
 

@@ -50,7 +50,7 @@ static bool keeps_extent(const target *t, int axis)
     return t->extents[axis] == t->x->shape.dim[1 + axis];
 }
 
-/* Pictures of bytes are blended as floats, and rounded. */
+/* Pictures of bytes are blended as floats, and rounded after each axis, from the last. */
 static pt_value *blendable(pt_graph *g, pt_value *x)
 {
     return pt_cast(g, x, pt_aten_floating(x->dtype));
@@ -58,9 +58,8 @@ static pt_value *blendable(pt_graph *g, pt_value *x)
 
 static pt_value *blended(pt_graph *g, const target *t, pt_value *y)
 {
-    if (!pt_is_float(t->x->dtype))
-        y = pt_unary(g, PT_FN_ROUND_AWAY, pt_clamp(g, y, 0, UINT8_MAX));
-    return pt_aten_channels_first(g, y);
+    return pt_is_float(t->x->dtype) ? y
+                                    : pt_unary(g, PT_FN_ROUND_AWAY, pt_clamp(g, y, 0, UINT8_MAX));
 }
 
 static pt_value *resize(pt_graph *g, const target *t, pt_value *x, pt_resize_attrs attrs)
@@ -87,7 +86,14 @@ static pt_value *bilinear(pt_aten_call *call)
     target t = read_target(call, true);
     pt_resize_attrs attrs = {PT_LINEAR,
                              t.aligns_corners ? PT_SAMPLING_CORNERS : PT_SAMPLING_CENTERS};
-    return blended(g, &t, resize(g, &t, blendable(g, t.x), attrs));
+    pt_value *y = blendable(g, t.x);
+    if (!pt_is_float(t.x->dtype)) {
+        target across = t;
+        across.extents[0] = t.x->shape.dim[1];
+        t.x = pt_cast(g, blended(g, &t, resize(g, &across, y, attrs)), t.x->dtype);
+        y = blendable(g, t.x);
+    }
+    return pt_aten_channels_first(g, blended(g, &t, resize(g, &t, y, attrs)));
 }
 
 /* How many input pixels an output pixel spans. */
@@ -131,10 +137,10 @@ static pt_value *antialiased(pt_aten_call *call)
                                           : pt_tent_weight(g, offset);
         pt_value *total = pt_reduce(g, weights, PT_COMBINE_SUM, 1U << 1, true);
         weights = pt_where(g, pt_cast(g, total, PTERON_BOOL), pt_div(g, weights, total), weights);
-        y = pt_move_axis(g, pt_linear(g, pt_move_axis(g, y, 1 + axis, -1), weights, NULL), -1,
-                         1 + axis);
+        y = pt_linear(g, pt_move_axis(g, y, 1 + axis, -1), weights, NULL);
+        y = pt_move_axis(g, blended(g, &t, y), -1, 1 + axis);
     }
-    return blended(g, &t, y);
+    return pt_aten_channels_first(g, y);
 }
 
 static pt_value *bicubic_axis(pt_graph *g, const target *t, pt_value *x, int axis)
@@ -155,14 +161,15 @@ static pt_value *bicubic_axis(pt_graph *g, const target *t, pt_value *x, int axi
         pt_value *term = pt_mul(g, pt_gather(g, x, 1 + axis, &index, 1, false), weight);
         sum = sum ? pt_add(g, sum, term) : term;
     }
-    return sum;
+    return blended(g, t, sum);
 }
 
 static pt_value *bicubic(pt_aten_call *call)
 {
     pt_graph *g = call->g;
     target t = read_target(call, true);
-    return blended(g, &t, bicubic_axis(g, &t, bicubic_axis(g, &t, blendable(g, t.x), 1), 0));
+    pt_value *across = bicubic_axis(g, &t, blendable(g, t.x), 1);
+    return pt_aten_channels_first(g, bicubic_axis(g, &t, across, 0));
 }
 
 /* ---- Grids ---- */

@@ -26,12 +26,6 @@ static pt_value *of_any(pt_aten_call *call)
     return pt_unary(call->g, call->variant, pt_arg_tensor(call, 0));
 }
 
-static pt_value *unless_bool(pt_aten_call *call)
-{
-    pt_value *x = pt_arg_tensor(call, 0);
-    return x->dtype == PTERON_BOOL ? x : of_any(call);
-}
-
 static pt_value *to_whole(pt_aten_call *call)
 {
     pt_value *x = pt_arg_tensor(call, 0);
@@ -66,6 +60,16 @@ static pt_value *logarithm(pt_aten_call *call)
     return pt_where(g, pt_binary(g, PT_FN_LE, distance, slack), whole, y);
 }
 
+/* The sign of NaN is 0. */
+static pt_value *sign(pt_aten_call *call)
+{
+    pt_graph *g = call->g;
+    pt_value *x = pt_arg_tensor(call, 0);
+    if (pt_is_float(x->dtype))
+        x = pt_where(g, pt_binary(g, PT_FN_EQ, x, x), x, pt_real(g, x->dtype, 0));
+    return x->dtype == PTERON_BOOL ? x : pt_unary(g, PT_FN_SIGN, x);
+}
+
 static pt_value *reciprocal(pt_aten_call *call)
 {
     pt_value *x = float_input(call);
@@ -77,8 +81,12 @@ static pt_value *logit(pt_aten_call *call)
     pt_graph *g = call->g;
     pt_value *x = float_input(call);
     double epsilon = pt_arg_real(call, 1, -1);
-    if (epsilon >= 0)
-        x = pt_clamp(g, x, epsilon, 1 - epsilon);
+    if (epsilon >= 0) {
+        /* Not a clamp: where the bounds cross, what is below both gets the lower. */
+        pt_value *low = pt_real(g, x->dtype, epsilon);
+        x = pt_where(g, pt_binary(g, PT_FN_LT, x, low), low,
+                     pt_binary_real(g, PT_FN_MIN, x, 1 - epsilon));
+    }
     return pt_unary(g, PT_FN_LOG, pt_div(g, x, pt_sub(g, pt_real(g, x->dtype, 1), x)));
 }
 
@@ -165,7 +173,7 @@ static pt_value *glu(pt_aten_call *call)
 }
 
 const pt_aten_op pt_aten_unary_ops[] = {
-    {"aten::abs", unless_bool, PT_FN_ABS},
+    {"aten::abs", of_any, PT_FN_ABS},
     {"aten::acos", of_float, PT_FN_ACOS},
     {"aten::acosh", of_float, PT_FN_ACOSH},
     {"aten::asin", of_float, PT_FN_ASIN},
@@ -202,7 +210,7 @@ const pt_aten_op pt_aten_unary_ops[] = {
     {"aten::round", round_to_decimals, PT_FN_ROUND},
     {"aten::rsqrt", of_float, PT_FN_RSQRT},
     {"aten::sigmoid", of_float, PT_FN_SIGMOID},
-    {"aten::sign", unless_bool, PT_FN_SIGN},
+    {"aten::sign", sign},
     {"aten::silu", of_float, PT_FN_SILU},
     {"aten::sin", of_float, PT_FN_SIN},
     {"aten::sinh", of_float, PT_FN_SINH},

@@ -303,7 +303,7 @@ const pt_aten_op pt_aten_view_ops[] = {
     {"aten::permute_copy", permute, .linear = FIRST},
     {"aten::pixel_shuffle", shuffle_pixels, true, .linear = FIRST},
     {"aten::pixel_unshuffle", shuffle_pixels, false, .linear = FIRST},
-    {"aten::resize_", resize, .mutates = FIRST, .linear = FIRST},
+    {"aten::resize", resize, .linear = FIRST},
     {"aten::select_copy", select_one, .linear = FIRST},
     {"aten::select_scatter", select_scatter, .linear = BOTH},
     {"aten::slice_copy", slice, .linear = FIRST},
