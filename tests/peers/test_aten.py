@@ -24,6 +24,8 @@ TESTED_WITHOUT_PYTORCH = {
     *(f"quantized_decomposed::{name}" for name in ["add", "mixed_linear", "mixed_mm"]),
     *(name for name in names() if name.startswith("executorch_prim::")),
     "aten::_local_scalar_dense",
+    "aten::sym_constrain_range",
+    "aten::sym_constrain_range_for_size",
     "dim_order_ops::_empty_dim_order",
 }
 

@@ -175,6 +175,19 @@ def test_scalar_operators_follow_python(start, name, dtype):
         assert session.run(*inputs)[0] == (BINARY | UNARY)[name](*(x.item() for x in inputs))
 
 
+@pytest.mark.parametrize(("suffix", "low"), [("", -2), ("_for_size", None)])
+def test_constraints_are_checked(start, suffix, low):
+    program = Program()
+    m = program.method()
+    x = m.input(i64, ())
+    m.prim(f"aten::sym_constrain_range{suffix}", m.prim("aten::_local_scalar_dense", x), low, 5)
+    m.output(x)
+    session = start(program)
+    assert session.run(np.array(5)) == [5]
+    with pytest.raises(pteron.Error, match=f"is -3, wanted {low or 0} to 5"):
+        session.run(np.array(-3))
+
+
 def test_sizes_and_fractions_of_them(start):
     program = Program()
     m = program.method()

@@ -207,7 +207,10 @@ static pt_value *compare_swapped(pt_aten_call *call)
 
 static pt_int is_zero(const pt_aten_call *call, size_t i)
 {
-    return pt_int_equal(call->g, pt_arg_int(call, i, 0), pt_int_of(call->g, 0));
+    pt_graph *g = call->g;
+    if (pt_arg(call, i)->kind == PT_ATEN_DOUBLE)
+        return pt_int_not(g, pt_item(g, pt_arg_as(call, i, PTERON_BOOL), 0));
+    return pt_int_equal(g, pt_arg_int(call, i, 0), pt_int_of(g, 0));
 }
 
 static pt_value *invert(pt_aten_call *call)
@@ -229,8 +232,21 @@ static pt_value *choose(pt_aten_call *call)
                                                  : give_integer(call, chosen);
 }
 
+/* ---- Assertions, which have no result ---- */
+
+/* The variant says whether the number is a size, and so not negative. */
+static pt_value *constrain(pt_aten_call *call)
+{
+    pt_require_range(call->g, pt_arg_int(call, 0, 0),
+                     pt_arg_int(call, 1, call->variant ? 0 : INT64_MIN),
+                     pt_arg_int(call, 2, INT64_MAX), "the constrained number");
+    return NULL;
+}
+
 const pt_aten_op pt_aten_scalar_ops[] = {
     {"aten::_local_scalar_dense", item},
+    {"aten::sym_constrain_range", constrain, false},
+    {"aten::sym_constrain_range_for_size", constrain, true},
     {"aten::sym_is_contiguous", is_contiguous},
     {"aten::sym_numel", element_count, .linear = PT_ARG(0)},
     {"aten::sym_size", size, .linear = PT_ARG(0)},
