@@ -32,11 +32,8 @@ static inline quad zip_high(quad a, quad b)
     return (quad){a[2], b[2], a[3], b[3]};
 }
 
-static inline void transpose_quads(uint32_t *to, int64_t to_row, const uint32_t *from,
-                                   int64_t from_column)
+static inline void store_transposed(uint32_t *to, int64_t to_row, quad a, quad b, quad c, quad d)
 {
-    quad a = load_quad(from), b = load_quad(from + from_column);
-    quad c = load_quad(from + 2 * from_column), d = load_quad(from + 3 * from_column);
     store_quad(to, zip_low(zip_low(a, c), zip_low(b, d)));
     store_quad(to + to_row, zip_high(zip_low(a, c), zip_low(b, d)));
     store_quad(to + 2 * to_row, zip_low(zip_high(a, c), zip_high(b, d)));
@@ -53,9 +50,25 @@ static void transpose_words(uint32_t *to, int64_t to_row, const uint32_t *from, 
         for (int64_t across = 0; across < columns; across += 4)
             for (int64_t down = band; down < pt_min(band + BAND, rows); down += 4) {
                 int64_t r = pt_min(down, rows - 4), c = pt_min(across, columns - 4);
-                transpose_quads(to + r * to_row + c, to_row, from + c * from_column + r,
-                                from_column);
+                const uint32_t *corner = from + c * from_column + r;
+                store_transposed(
+                    to + r * to_row + c, to_row, load_quad(corner), load_quad(corner + from_column),
+                    load_quad(corner + 2 * from_column), load_quad(corner + 3 * from_column));
             }
+}
+
+/* Interleaves two or three planes, as a picture's channels are. Each pixel is written as four
+ * words, of which the next pixel overwrites the extra ones. Returns the pixels that it has done. */
+static int64_t interleave_words(uint32_t *to, const uint32_t *from, int64_t plane, int64_t pixels,
+                                int64_t planes)
+{
+    int64_t done = 0;
+    for (; done + 4 < pixels; done += 4) {
+        quad a = load_quad(from + done), b = load_quad(from + plane + done);
+        quad c = load_quad(from + (planes - 1) * plane + done);
+        store_transposed(to + done * planes, planes, a, b, c, c);
+    }
+    return done;
 }
 
 /* Each row is one word throughout. There are 4 columns or more. */
@@ -116,6 +129,12 @@ void pt_copy_matrix(pt_matrix to, pt_matrix from, int64_t rows, int64_t columns,
         spread_words(target, to.row, source, from.row, rows, columns);
     } else if (fills_words && from.row == 1 && rows >= 4) {
         transpose_words(target, to.row, source, from.column, rows, columns);
+    } else if (size == 4 && to.column == 1 && to.row == columns && from.row == 1 &&
+               (columns == 2 || columns == 3)) {
+        int64_t done = interleave_words(target, source, from.column, rows, columns);
+        to.position += done * columns;
+        from.position += done;
+        copy_each(to, from, rows - done, columns, size);
     } else if (columns < FEW && rows > columns) {
         copy_each(transposed(to), transposed(from), columns, rows, size);
     } else {

@@ -10,13 +10,14 @@
 #include <math.h>
 
 enum { BATCH, HEADS, TOKENS, FEATURES };
-enum { BAND = 64, KEY_BLOCK = 96, FEW_QUERIES = 4 };
+enum { NARROW_BAND = 64, WIDE_BAND = 256, KEY_BLOCK = 96, FEW_QUERIES = 4 };
 
 typedef struct attention_state {
     const pt_isa *isa;
     pt_attention_attrs attrs;
     const pt_tensor *q, *k, *v, *mask, *position, *out;
-    int64_t heads, queries, keys, depth, values, bands;
+    int64_t heads, queries, keys, depth, values;
+    int64_t band, bands;
     size_t packed, sums, scores, block; /* In the workspace. */
 } attention_state;
 
@@ -42,14 +43,14 @@ static int64_t start_of(const pt_tensor *t, int64_t batch, int64_t head, int64_t
            token * t->stride[TOKENS];
 }
 
-static band band_at(const attention_state *s, int64_t item, int64_t size)
+static band band_at(const attention_state *s, int64_t item)
 {
-    int64_t first = item % s->bands * size, head = item / s->bands % s->heads;
+    int64_t first = item % s->bands * s->band, head = item / s->bands % s->heads;
     int64_t batch = item / s->bands / s->heads, key_head = head / (s->heads / s->k->shape[HEADS]);
     int64_t position =
         s->position->dtype ? *(const int64_t *)pt_tensor_start(s->position) : s->keys;
     return (band){first,
-                  pt_min(size, s->queries - first),
+                  pt_min(s->band, s->queries - first),
                   pt_max(pt_min(position, s->keys), -s->queries) + first,
                   start_of(s->q, batch, head, first),
                   start_of(s->k, batch, key_head, 0),
@@ -76,7 +77,7 @@ static void attend_singly(const void *state, int64_t first, int64_t end, void *w
     const pt_row_loops *loops = s->isa->rows;
     float *weights = workspace;
     for (int64_t item = first; item < end; item++) {
-        band b = band_at(s, item, 1);
+        band b = band_at(s, item);
         int64_t keys = visible_keys(s, b.last_key);
         float *out = (float *)s->out->data + b.out;
         if (keys == 0) {
@@ -195,14 +196,16 @@ static void attend_block(const attention_state *s, const band *b, const panel *p
 
 static void attend_band(const attention_state *s, const band *b, key_block *block, char *workspace)
 {
-    panel panels[BAND / 4];
+    panel panels[WIDE_BAND / 4];
     int count = 0;
     for (int64_t first = 0; first < b->count; first += s->isa->floats->panel) {
         panels[count] = panel_at(s, b, first, workspace);
         begin_panel(s, b, &panels[count++]);
     }
     int64_t keys = visible_keys(s, b->last_key + b->count - 1);
-    int64_t size = keys ? pt_ceil_div(keys, pt_ceil_div(keys, KEY_BLOCK)) : 0;
+    /* The blocks are the same for every band, so that results do not depend on the bands' size. */
+    int64_t all = visible_keys(s, b->last_key - b->first + s->queries - 1);
+    int64_t size = all ? pt_ceil_div(all, pt_ceil_div(all, KEY_BLOCK)) : 0;
     for (block->first = 0; block->first < keys; block->first += size) {
         block->count = pt_min(size, keys - block->first);
         for (int64_t i = 0; i < block->count; i++)
@@ -226,9 +229,20 @@ static void attend_bands(const void *state, int64_t first, int64_t end, void *wo
     for (int64_t i = 0; i < s->values; i++)
         block.features[i] = (const float *)((char *)workspace + s->block) + i;
     for (int64_t item = first; item < end; item++) {
-        band b = band_at(s, item, BAND);
+        band b = band_at(s, item);
         attend_band(s, &b, &block, workspace);
     }
+}
+
+/* A wider band reads the keys and values fewer times, as long as it leaves every thread some. */
+static int64_t choose_band(int64_t heads, int64_t queries, int64_t threads)
+{
+    enum { ITEMS_PER_THREAD = 6 };
+    int64_t size = WIDE_BAND;
+    while (size > NARROW_BAND &&
+           (size / 2 >= queries || heads * pt_ceil_div(queries, size) < ITEMS_PER_THREAD * threads))
+        size /= 2;
+    return size;
 }
 
 static void attention_record(pt_recorder *r, void *state)
@@ -251,16 +265,18 @@ static void attention_record(pt_recorder *r, void *state)
         .values = v->shape[FEATURES],
     };
     bool is_few = s->queries < FEW_QUERIES;
+    int64_t heads = q->shape[BATCH] * s->heads;
+    s->band = is_few ? 1 : choose_band(heads, s->queries, r->threads);
+    s->bands = pt_ceil_div(s->queries, s->band);
     size_t size = 0;
     pt_reserve(&size, is_few ? s->keys * 4 : s->values * (int64_t)sizeof(void *));
     if (!is_few) {
-        s->packed = pt_reserve(&size, BAND * s->depth * 4);
-        s->sums = pt_reserve(&size, BAND * (s->values + 2) * 4);
+        s->packed = pt_reserve(&size, s->band * s->depth * 4);
+        s->sums = pt_reserve(&size, s->band * (s->values + 2) * 4);
         s->scores = pt_reserve(&size, KEY_BLOCK * r->isa->floats->panel * 4);
         s->block = pt_reserve(&size, KEY_BLOCK * s->values * 4);
     }
-    s->bands = pt_ceil_div(s->queries, is_few ? 1 : BAND);
-    int64_t heads = q->shape[BATCH] * s->heads;
+
     double products =
         (double)(heads * s->queries) * (double)s->keys * (double)(s->depth + s->values);
     pt_record_job(r, is_few ? attend_singly : attend_bands, s, heads * s->bands,

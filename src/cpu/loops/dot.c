@@ -89,14 +89,20 @@ INLINE void nibbles_tile(const pt_dot *call, tile_run *run, int rows, int vector
         }
         tile_sums partial;
         dot_run(x, call->w.words + (k >> 3) * width, k, k + length, run, rows, vectors, partial);
+        vf zero[PANEL_VECTORS], scale[PANEL_VECTORS];
+        EACH_VECTOR(v) {
+            zero[v] = -v_load(zeros + v * LANES);
+            scale[v] = v_load(scales + v * LANES);
+        }
+        int64_t at = 0;
         EACH_ROW(r) {
-            vf minus_x_sum = -v_to_float(v_splat_int(x_sums[r * runs]));
+            vf x_sum = v_to_float(v_splat_int(x_sums[opaque(r * runs)]));
             EACH_VECTOR(v) {
-                float *sum = out + r * stride + v * LANES;
-                vf exact = v_fma(minus_x_sum, v_load(zeros + v * LANES),
-                                 v_to_float(v_widen_partial(partial[r][v])));
-                v_store(sum, v_fma(exact, v_load(scales + v * LANES), v_load(sum)));
+                float *sum = out + at + v * LANES;
+                vf exact = v_fma(x_sum, zero[v], v_to_float(v_widen_partial(partial[r][v])));
+                v_store(sum, v_fma(exact, scale[v], v_load(sum)));
             }
+            at = opaque(at + stride);
         }
     }
 }
@@ -109,35 +115,54 @@ static void dot(const pt_dot *call)
               call->columns, call->x.stride * call->w.bits / 32, call->ahead);
 }
 
-/* Pieces are often a few bytes long, where a call to memcpy would cost more than their products. */
-INLINE void copy_piece(uint8_t *to, const uint8_t *from, int64_t count)
+/* A piece of `size` bytes or more, and less than twice that unless the size is a vector's. The last
+ * move overlaps the one before it. */
+INLINE void copy_piece(uint8_t *to, const uint8_t *from, int64_t count, int size)
 {
-    UNROLLED
-    for (int size = VECTOR_BYTES; size > 0; size /= 2) {
-        if (count < size)
-            continue;
-        for (int64_t at = 0; size == VECTOR_BYTES && at + 2 * size < count; at += size)
-            memcpy(to + at + size, from + at + size, size);
-        memcpy(to, from, size);
+    memcpy(to, from, size);
+    for (int64_t at = size; size == VECTOR_BYTES && at + size < count; at += size)
+        memcpy(to + at, from + at, size);
+    if (count > size)
         memcpy(to + count - size, from + count - size, size);
-        return;
+}
+
+INLINE void copy_pieces(pt_rows x, int size, uint8_t *out, int64_t stride)
+{
+    for (int64_t tap = 0; tap < x.taps; tap++) {
+        const void *const *pieces = x.pieces + tap * x.pitch;
+        uint8_t *to = out + tap * x.depth;
+        for (int64_t r = 0; r < x.count; r++, to += stride)
+            copy_piece(to, (const uint8_t *)pieces[r] + x.offset, x.depth, size);
     }
 }
 
 static void gather_rows(const pt_rows *x, uint8_t flip, const pt_staged *out)
 {
-    const pt_rows rows = *x;
     uint8_t *start = out->bytes;
-    int64_t stride = out->stride;
+    int64_t stride = out->stride, count = x->count;
     uint32_t padding = flip * 0x01010101U; /* Zeros, once flipped. */
-    for (int64_t at = rows.taps * rows.depth / 4 * 4; at < stride; at += 4)
-        for (int64_t r = 0; r < rows.count; r++)
+    for (int64_t at = x->taps * x->depth / 4 * 4; at < stride; at += 4)
+        for (int64_t r = 0; r < count; r++)
             memcpy(start + r * stride + at, &padding, sizeof padding);
-    for (int64_t tap = 0; tap < rows.taps; tap++)
-        for (int64_t r = 0; r < rows.count; r++)
-            copy_piece(start + r * stride + tap * rows.depth,
-                       (const uint8_t *)rows.pieces[tap * rows.pitch + r] + rows.offset,
-                       rows.depth);
+
+    /* Pieces are often a few bytes, where a call to memcpy would cost more than their products. */
+    UNROLLED
+    for (int size = VECTOR_BYTES; size > 0; size /= 2)
+        if (x->depth >= size) {
+            copy_pieces(*x, size, start, stride);
+            return;
+        }
+}
+
+/* Whether the rows lie in x just as they are to be staged. */
+static bool is_one_block(const pt_rows *x, int64_t stride)
+{
+    if (x->taps != 1 || x->depth != stride)
+        return false;
+    for (int64_t r = 1; r < x->count; r++)
+        if ((uintptr_t)x->pieces[r] - (uintptr_t)x->pieces[r - 1] != (uintptr_t)stride)
+            return false;
+    return true;
 }
 
 /* The sum of each lane's four bytes. */
@@ -151,34 +176,40 @@ INLINE vi word_sums(vi bytes, bool is_signed)
     return sums;
 }
 
-static void sum_runs(const pt_staged *x, vi flips, bool is_signed)
+static void sum_runs(const uint8_t *bytes, vi flips, bool is_signed, const pt_staged *x)
 {
-    int64_t words = x->run / 4, runs = x->rows * x->stride / x->run;
-    for (int64_t run = 0; run < runs; run++) {
+    int64_t words = x->run / 4, all = x->rows * x->stride / 4;
+    int32_t *sum = x->sums;
+    for (int64_t start = 0; start < all; start += words) {
         vi sums = v_splat_int(0);
         for (int64_t at = 0; at < words; at += LANES) {
-            vi bytes = (vi)v_load(x->bytes + (run * words + at) * 4) ^ flips;
-            sums += word_sums(bytes & (v_lane_numbers() < (int32_t)(words - at)), is_signed);
+            vi some = (vi)v_load_upto(bytes + 4 * (start + at), words - at) ^ flips;
+            sums += word_sums(some & (v_lane_numbers() < (int32_t)(words - at)), is_signed);
         }
-        x->sums[run] = (int32_t)v_sum(v_to_float(sums)); /* Exact, since it is below 2^24. */
+        *sum++ = (int32_t)v_sum(v_to_float(sums)); /* Exact, since it is below 2^24. */
     }
 }
 
 static void stage(const pt_rows *x, uint8_t flip, int bits, const pt_staged *out)
 {
     vi flips = (vi)((vu)v_splat_int(0x01010101) * flip);
-    gather_rows(x, flip, out);
+    uint8_t *to = out->bytes;
+    const uint8_t *from = to;
+    if (is_one_block(x, out->stride))
+        from = (const uint8_t *)x->pieces[0] + x->offset;
+    else
+        gather_rows(x, flip, out);
     if (out->sums)
-        sum_runs(out, flips, bits != 8);
+        sum_runs(from, flips, bits != 8, out);
     bool splits = bits == 8 && DOT_PARTS > 1;
-    if (!flip && !splits)
+    if (from == to && !flip && !splits)
         return;
-    int64_t plane = plane_bytes(out);
-    for (uint8_t *at = out->bytes, *end = at + plane; at < end; at += VECTOR_BYTES) {
-        vi bytes = (vi)v_load(at) ^ flips;
-        v_store(at, (vf)(splits ? v_unsigned_part(bytes, 0) : bytes));
+    int64_t plane = plane_bytes(out), size = out->rows * out->stride;
+    for (int64_t at = 0; at < size; at += VECTOR_BYTES) {
+        vi bytes = (vi)v_load_upto(from + at, (size - at) >> 2) ^ flips;
+        v_store(to + at, (vf)(splits ? v_unsigned_part(bytes, 0) : bytes));
         if (splits)
-            v_store(at + plane, (vf)v_unsigned_part(bytes, 1));
+            v_store(to + at + plane, (vf)v_unsigned_part(bytes, 1));
     }
 }
 

@@ -79,14 +79,27 @@ INLINE vf v_expm1(vf x)
     return v_select(x > 88, v_exp(x), v_fma(power, e.excess, power - 1));
 }
 
+/* 1 + e^-x, which is infinite above 2^127.5. Every activation of the sigmoid's family divides by
+ * it, so it is spelled out in the fewest steps. */
+INLINE vf v_one_plus_decay(vf x)
+{
+    x = v_clamp(x, v_splat(-88.7F), v_splat(88));
+    vf shifted = v_fma(x, v_splat(-LOG2_E), v_splat(ROUNDER + EXPONENT_BIAS));
+    vf n = shifted - (ROUNDER + EXPONENT_BIAS);
+    vf r = v_fma(n, v_splat(LN2_LOW), v_fma(n, v_splat(LN2_HIGH), x));
+    vf decay = POLYNOMIAL(r, -0.00829031318F, 0.0418979302F, -0.166676357F, 0.499991506F,
+                          -0.999999702F, 1);
+    return v_fma(decay, v_power_of_two(shifted), v_splat(1));
+}
+
 INLINE vf v_sigmoid(vf x)
 {
-    return 1 / (1 + v_exp_normal(-x));
+    return 1 / v_one_plus_decay(x);
 }
 
 INLINE vf v_silu(vf x)
 {
-    return x / (1 + v_exp_normal(-x));
+    return x / v_one_plus_decay(x);
 }
 
 INLINE vf v_tanh(vf x)
@@ -94,7 +107,7 @@ INLINE vf v_tanh(vf x)
     vf size = v_abs(x), square = x * x;
     vf series = POLYNOMIAL(square, -0.00576319033F, 0.0206969008F, -0.0537598208F, 0.133317247F,
                            -0.333332956F);
-    vf near = v_fma(series * square, size, size), far = 1 - 2 / (v_exp_normal(size + size) + 1);
+    vf near = v_fma(series * square, size, size), far = 1 - 2 / v_one_plus_decay(-2 * size);
     return v_with_sign(v_select(size < 0.625F, near, far), x);
 }
 
@@ -121,7 +134,7 @@ INLINE vf v_gelu(vf x)
 /* (1 + tanh u) / 2 is sigmoid 2u. */
 INLINE vf v_gelu_tanh(vf x)
 {
-    return x / (1 + v_exp_normal(x * POLYNOMIAL(x * x, -0.0713548163F, -1.59576912F)));
+    return x / v_one_plus_decay(x * POLYNOMIAL(x * x, 0.0713548163F, 1.59576912F));
 }
 
 INLINE vf v_hardswish(vf x)

@@ -53,6 +53,14 @@ INLINE void v_store_bytes(uint8_t *to, vi v)
         to[i] = (uint8_t)v[i];
 }
 
+INLINE vi v_pack_bytes(const vi *four)
+{
+    vi bytes;
+    for (int i = 0; i < 4; i++)
+        v_store_bytes((uint8_t *)&bytes + i * LANES, four[i]);
+    return bytes;
+}
+
 INLINE vf v_load_halves(const uint16_t *from)
 {
     return (vf){pt_f16_to_f32(from[0]), pt_f16_to_f32(from[1]), pt_f16_to_f32(from[2]),

@@ -4,6 +4,9 @@
 /* Independent sums, to hide the latency of each. */
 enum { CHAINS = 4, CHAINED = CHAINS * LANES };
 
+/* A cache of keys or values has left the processor's caches by the time that it is read again. */
+enum { ROWS_AHEAD = 12 };
+
 #define EACH_CHAIN(i)                                                                              \
     UNROLLED                                                                                       \
     for (int i = 0; i < chains; i++) /* NOLINT: a declaration. */
@@ -213,8 +216,10 @@ INLINE void score_rows(const float *x, const float *rows, int64_t stride, int ch
     vf sums[CHAINS] = {0};
     for (int64_t at = 0; at < depth; at += LANES) {
         vf part = v_load_upto(x + at, depth - at);
-        EACH_CHAIN(i)
+        EACH_CHAIN(i) {
+            __builtin_prefetch(rows + (i + ROWS_AHEAD) * stride + at);
             sums[i] = v_fma(part, v_load_upto(rows + i * stride + at, depth - at), sums[i]);
+        }
     }
     EACH_CHAIN(i)
         out[i] = v_sum(sums[i]) * scale;
@@ -236,8 +241,10 @@ INLINE void blend_vectors(const float *weights, const float *rows, const int64_t
     vf sums[CHAINS] = {0};
     for (int64_t r = 0; r < count; r++) {
         const float *row = rows + (offsets ? offsets[r] : r * stride);
-        EACH_CHAIN(i)
+        EACH_CHAIN(i) {
+            __builtin_prefetch(row + ROWS_AHEAD * stride + i * LANES);
             sums[i] = v_fma(v_splat(weights[r]), v_load_upto(row + i * LANES, columns), sums[i]);
+        }
     }
     EACH_CHAIN(i)
         v_store_upto(out + i * LANES, sums[i], columns);

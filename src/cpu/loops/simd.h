@@ -10,6 +10,7 @@
  *   v_load_some(p, n)      The first n lanes, 0 < n <= LANES, and zeros. It touches no more memory,
  *   v_store_some(p, v, n)  and neither does this.
  *   v_load_int8, v_load_uint8, v_store_bytes   LANES bytes to and from lanes. Storing wraps.
+ *   v_pack_bytes(four)     The low bytes of four vectors, in order, of lanes from -128 to 255.
  *   v_load_halves, v_store_halves              LANES float16s to and from floats.
  *   v_fma(a, b, c)         a * b + c, rounded once or twice.
  *   v_min, v_max           If b is NaN so is the result. If only a is, the result is b.
@@ -79,12 +80,26 @@ INLINE void v_store_upto(void *to, vf v, int64_t count)
         v_store_some(to, v, count);
 }
 
+/* For a count below LANES, in two overlapping moves, where a call to memcpy would take far longer.
+ */
+INLINE void copy_few_bytes(void *to, const void *from, int64_t count)
+{
+    UNROLLED
+    for (int size = LANES / 2; size > 0; size /= 2)
+        if (count >= size) {
+            memcpy(to, from, size);
+            memcpy((char *)to + count - size, (const char *)from + count - size, size);
+            return;
+        }
+}
+
 INLINE vi v_load_bytes_upto(const void *from, bool is_signed, int64_t count)
 {
     uint8_t some[LANES];
     if (count < LANES) {
         memset(some, 0, sizeof some);
-        from = memcpy(some, from, (size_t)count);
+        copy_few_bytes(some, from, count & (LANES - 1));
+        from = some;
     }
     return is_signed ? v_load_int8(from) : v_load_uint8(from);
 }
@@ -94,7 +109,7 @@ INLINE void v_store_bytes_upto(void *to, vi v, int64_t count)
     uint8_t some[LANES];
     v_store_bytes(count < LANES ? some : to, v);
     if (count < LANES)
-        memcpy(to, some, (size_t)count);
+        copy_few_bytes(to, some, count & (LANES - 1));
 }
 
 INLINE vi v_splat_word(const void *from)

@@ -68,6 +68,15 @@ INLINE void v_store_bytes(void *to, vi v)
                                             _mm256_extracti128_si256(low_bytes, 1)));
 }
 
+INLINE vi v_pack_bytes(const vi *four)
+{
+    __m256i low = _mm256_set1_epi16(0xff);
+    __m256i bytes =
+        _mm256_packus_epi16(_mm256_packs_epi32((__m256i)four[0], (__m256i)four[1]) & low,
+                            _mm256_packs_epi32((__m256i)four[2], (__m256i)four[3]) & low);
+    return (vi)_mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
 INLINE vf v_load_halves(const void *from)
 {
     return _mm256_cvtph_ps(_mm_loadu_si128(from));

@@ -49,6 +49,16 @@ INLINE void v_store_bytes(void *to, vi v)
     _mm_storeu_si128(to, _mm512_cvtepi32_epi8((__m512i)v));
 }
 
+INLINE vi v_pack_bytes(const vi *four)
+{
+    __m512i low = _mm512_set1_epi16(0xff);
+    __m512i bytes =
+        _mm512_packus_epi16(_mm512_packs_epi32((__m512i)four[0], (__m512i)four[1]) & low,
+                            _mm512_packs_epi32((__m512i)four[2], (__m512i)four[3]) & low);
+    return (vi)_mm512_permutexvar_epi32(
+        (__m512i)(vi){0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}, bytes);
+}
+
 INLINE vf v_load_halves(const void *from)
 {
     return _mm512_cvtph_ps(_mm256_loadu_si256(from));
