@@ -4,7 +4,7 @@
 #include "format/tflite/operator.h"
 
 enum { MAX_DEPTH = 16, MAX_QUOTED = 128 };
-#define BUDGET ((int64_t)PT_MAX_NODES)
+#define BUDGET ((int64_t)1 << 20)
 
 static const pt_tfl_row *const builtin_families[] = {
     pt_tfl_elementwise, pt_tfl_conversions, pt_tfl_layers,    pt_tfl_shapes,  pt_tfl_slices,

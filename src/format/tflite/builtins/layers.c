@@ -248,11 +248,16 @@ static pt_value *resize(pt_graph *g, const pt_tfl_op *op, pt_value *x, pt_resize
     return pt_resize(g, pt_tfl_require_rank(g, x, 4), &attrs, extents);
 }
 
+/* Integers keep their scale. Doubling makes many exact ties, which LiteRT's XNNPACK rounds up. */
 static pt_value *resize_bilinear(pt_graph *g, const pt_tfl_op *op)
 {
     enum { ALIGN_CORNERS = 2, HALF_PIXEL_CENTERS };
     pt_resize_attrs attrs = {PT_LINEAR, sampling(g, op, ALIGN_CORNERS, HALF_PIXEL_CENTERS)};
-    return resize(g, op, pt_tfl_real(op, 0), attrs);
+    pt_value *x = pt_tfl_input(op, 0);
+    if (pt_is_float(x->dtype))
+        return resize(g, op, x, attrs);
+    pt_value *y = resize(g, op, pt_cast(g, x, PTERON_FLOAT32), attrs);
+    return pt_cast(g, pt_unary(g, PT_FN_FLOOR, pt_binary_real(g, PT_FN_ADD, y, 0.5)), x->dtype);
 }
 
 static pt_value *resize_nearest(pt_graph *g, const pt_tfl_op *op)

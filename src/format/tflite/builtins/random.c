@@ -112,8 +112,10 @@ static pt_value *rng_bit_generator(pt_graph *g, const pt_tfl_op *op)
 static pt_value *draw_pairs(pt_graph *g, const pt_tfl_op *op, pt_int count, pt_int blocks)
 {
     enum { SEED, SECOND_SEED };
-    uint64_t seeds[STATE_LENGTH] = {[KEY] = pt_fb_u64(op->options, SEED),
-                                    [UPPER_COUNTER] = pt_fb_u64(op->options, SECOND_SEED)};
+    /* The schema has 64 bits for each, and LiteRT keeps 32 with their sign. */
+    uint64_t seeds[STATE_LENGTH] = {[KEY] = (uint64_t)pt_fb_i32(op->options, SEED),
+                                    [UPPER_COUNTER] =
+                                        (uint64_t)pt_fb_i32(op->options, SECOND_SEED)};
     if (!seeds[KEY] && !seeds[UPPER_COUNTER])
         seeds[UPPER_COUNTER] = (uint64_t)op->scope->index << 32 | op->index;
     pt_shape shape = PT_TFL_SHAPE(g, pt_int_of(g, STATE_LENGTH));

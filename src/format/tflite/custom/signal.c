@@ -96,9 +96,9 @@ static pteron_status sum_channels(void *context, const pteron_tensor *in, size_t
     for (int64_t band = 0; band <= out->shape[0]; band++) {
         int64_t bin = ((int16_t *)in[BIN_STARTS].data)[band];
         int64_t weight = ((int16_t *)in[WEIGHT_STARTS].data)[band];
-        int64_t width = ((int16_t *)in[WIDTHS].data)[band];
-        if (bin < 0 || weight < 0 || bin + width > in[ENERGIES].shape[0] ||
-            weight + width > in[FALLING_WEIGHTS].shape[0])
+        /* Bands are padded with weights of 0, which may reach past the last bin. */
+        int64_t width = pt_min(((int16_t *)in[WIDTHS].data)[band], in[ENERGIES].shape[0] - bin);
+        if (bin < 0 || weight < 0 || weight + width > in[FALLING_WEIGHTS].shape[0])
             return pt_fail(err, PTERON_BAD_MODEL,
                            "band %" PRId64 " of the filter bank lies outside its bins or weights",
                            band);
