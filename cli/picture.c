@@ -1,5 +1,6 @@
 #include "picture.h"
 
+#include "jpeg.h"
 #include "report.h"
 
 #include <limits.h>
@@ -8,16 +9,8 @@
 #include <string.h>
 
 #define PNG_MAGIC "\x89PNG\r\n\x1a\n"
-#define JPEG_MAGIC "\xff\xd8\xff"
 
-enum {
-    MOST_PIXELS = 1 << 28, /* Above any camera's, and low enough that a header cannot bluff. */
-    JPEG_APP1 = 0xffe1,
-    JPEG_START_OF_SCAN = 0xffda,
-    EXIF_PREFIX_BYTES = 10, /* A segment's marker and length, then "Exif" and two NULs. */
-    EXIF_ENTRY_BYTES = 12,
-    EXIF_ORIENTATION_TAG = 0x0112,
-};
+enum { MOST_PIXELS = 1 << 28 }; /* Above any camera's. A few bytes of header can claim more. */
 
 /* How to find an upright pixel in the stored picture: swap its coordinates, then mirror them. */
 typedef struct orientation {
@@ -32,33 +25,7 @@ static const orientation ORIENTATIONS[] = {
 
 bool is_picture(const file *f)
 {
-    return file_has(f, 0, PNG_MAGIC) || file_has(f, 0, JPEG_MAGIC);
-}
-
-/* EXIF is a small TIFF file, whose first directory may have the tag. */
-static uint32_t tiff_orientation(const file *tiff)
-{
-    bool big_endian = file_has(tiff, 0, "MM");
-    size_t directory = file_number(tiff, 4, 4, big_endian);
-    size_t count = file_number(tiff, directory, 2, big_endian);
-    for (size_t entry = directory + 2; count--; entry += EXIF_ENTRY_BYTES)
-        if (file_number(tiff, entry, 2, big_endian) == EXIF_ORIENTATION_TAG)
-            return file_number(tiff, entry + 8, 2, big_endian);
-    return 0;
-}
-
-static uint32_t jpeg_orientation(const file *f)
-{
-    for (size_t at = 2; at + EXIF_PREFIX_BYTES < f->size;
-         at += 2 + file_number(f, at + 2, 2, true)) {
-        uint32_t marker = file_number(f, at, 2, true);
-        size_t tiff_at = at + EXIF_PREFIX_BYTES;
-        if (marker == JPEG_START_OF_SCAN)
-            break;
-        if (marker == JPEG_APP1 && file_has(f, at + 4, "Exif"))
-            return tiff_orientation(&(file){f->path, f->bytes + tiff_at, f->size - tiff_at});
-    }
-    return 0;
+    return file_has(f, 0, PNG_MAGIC) || is_jpeg(f);
 }
 
 static picture turn_upright(picture stored, orientation o)
@@ -83,6 +50,8 @@ static picture turn_upright(picture stored, orientation o)
 
 picture read_picture(const file *f, int channels)
 {
+    if (is_jpeg(f))
+        check_jpeg(f);
     picture p = {.channels = channels};
     int stored_channels, size = f->size < INT_MAX ? (int)f->size : INT_MAX;
     if (stbi_info_from_memory(f->bytes, size, &p.width, &p.height, &stored_channels) &&
@@ -93,6 +62,6 @@ picture read_picture(const file *f, int channels)
     if (!p.pixels)
         refuse("the picture '%s' is damaged, cut short or of a rare kind (%s)", f->path,
                stbi_failure_reason() ? stbi_failure_reason() : "no reason given");
-    uint32_t code = file_has(f, 0, JPEG_MAGIC) ? jpeg_orientation(f) : 0;
+    uint32_t code = is_jpeg(f) ? jpeg_orientation(f) : 0;
     return code > 1 && code < COUNT(ORIENTATIONS) ? turn_upright(p, ORIENTATIONS[code]) : p;
 }

@@ -135,6 +135,15 @@ def test_a_picture_that_is_cut_short_is_refused(identity, saved, name):
     assert "cut short" in refusal("run", identity(np.uint8, (6, 8, 3)), path)
 
 
+@pytest.mark.parametrize("find", [bytes.index, bytes.rindex])
+def test_a_jpeg_with_too_many_codes_is_refused(identity, saved, find):
+    path = saved(PICTURE, "a.jpg", progressive=True)
+    contents = path.read_bytes()
+    counts = find(contents, b"\xff\xc4") + 5
+    path.write_bytes(contents[:counts] + b"\xfe" * 16 + contents[counts + 16 :])
+    assert "4064 codes" in refusal("run", identity(np.uint8, (6, 8, 3)), path)
+
+
 SAMPLES = np.random.default_rng(0).integers(-128, 128, 100) / 128
 PCM16 = (SAMPLES * 2**15).astype("<i2")
 
