@@ -130,6 +130,7 @@ struct pt_block {
     bool is_open;
 };
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `node` is being declared. */
 #define PT_EACH_NODE(node, block) for (pt_node *node = (block)->first; node; node = node->next)
 
 /* An extent of an input that the file leaves open. A file may not say which axes really vary, so

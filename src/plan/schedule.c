@@ -228,11 +228,13 @@ static pteron_status schedule_reshape(scheduler *s, const pt_node *node)
     return add_copy(s, PT_TASK_COMPUTE, from, to, node->origin);
 }
 
-/* State lives on the session's device. */
+/* State lives on the session's device. A stage reads it only as it was when the stage began. */
 static pteron_status schedule_state(scheduler *s, const pt_node *node)
 {
     bool is_read = node->op == PT_OP_STATE_READ;
     pt_storage **memory = &s->states[node->state->index], *result;
+    if (is_read && is_here(s, *memory))
+        PT_TRY(close_stage(s));
     PT_TRY(open_stage(s, s->device));
     if (!is_here(s, *memory)) {
         PT_TRY(add_storage(s, is_read ? node->out : NULL, memory));

@@ -1,7 +1,7 @@
 /* Finishing a stage: which values can share memory, and so which copies can go.
  *
- * The builder sees to it that a stage reads each piece of state at most once, before any write. So
- * state's own storage begins with that read, if there is one, and ends with the last write. */
+ * A stage reads each piece of state at most once, before any write. So state's own storage begins
+ * with that read, if there is one, and ends with the last write. */
 #include "plan/schedule.h"
 
 #include "graph/build.h"

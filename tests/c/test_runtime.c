@@ -152,6 +152,26 @@ static void states_can_swap(void **state)
     test_run_free(run);
 }
 
+/* A block that is begun makes the builder forget what it wrote, so the read is a real one. */
+static void build_read_after_write(test_builder *t)
+{
+    pt_graph *g = t->g;
+    const pt_state *total = pt_state_declare(g, "total", PTERON_FLOAT32, SHAPE(t, 2), NULL);
+    pt_state_write(g, total, pt_add(g, pt_state_read(g, total), counting(t, 2)));
+    pt_block_begin(g);
+    pt_block_end(g, NULL, 0);
+    pt_output(g, pt_unary(g, PT_FN_NEG, pt_state_read(g, total)));
+}
+
+static void a_read_sees_the_write_before_it(void **state)
+{
+    test_run *run = prepare(state, build_read_after_write, 0);
+    assert_int_equal(test_execute(run), PTERON_OK);
+    assert_int_equal(test_execute(run), PTERON_OK);
+    EXPECT(run, 0, -2, -4);
+    test_run_free(run);
+}
+
 /* ---- Branches and loops ---- */
 
 /* The condition is computed, the branches' extents differ, and one of them counts in state. */
@@ -351,6 +371,7 @@ int main(void)
         cmocka_unit_test(a_cache_is_updated_in_place_with_one_plan),
         cmocka_unit_test(old_state_outlives_its_update),
         cmocka_unit_test(states_can_swap),
+        cmocka_unit_test(a_read_sees_the_write_before_it),
         cmocka_unit_test(only_the_taken_branch_runs),
         cmocka_unit_test(loops_carry_values_that_swap_and_grow),
         cmocka_unit_test(extents_can_depend_on_data),

@@ -123,12 +123,22 @@ static pt_int trace_at(tracer *t, pt_value *x, const int64_t *index)
     return trace(t, pt_root(x), pt_tensor_position(&view, index));
 }
 
+/* Shapes are kept in int32 and int64, and are taken to fit. Anything narrower really wraps. */
+static pt_int wrap(pt_graph *g, pt_int a, pteron_dtype dtype)
+{
+    if (dtype == PTERON_INT32 || dtype == PTERON_INT64)
+        return a;
+    int64_t low = pt_dtype_min(dtype);
+    pt_int span = pt_int_of(g, pt_dtype_max(dtype) - low + 1);
+    return pt_int_affine(g, pt_int_mod(g, pt_int_affine(g, a, 1, -low), span), 1, low);
+}
+
 static pt_int apply(pt_graph *g, pt_fn fn, pteron_dtype result, const pt_int *args)
 {
     pt_int a = args[0], b = args[1], zero = pt_int_of(g, 0);
     bool is_truth = result == PTERON_BOOL;
     switch (fn) {
-    case PT_FN_CAST: return is_truth ? pt_int_not(g, pt_int_equal(g, a, zero)) : a;
+    case PT_FN_CAST: return is_truth ? pt_int_not(g, pt_int_equal(g, a, zero)) : wrap(g, a, result);
     case PT_FN_NEG: return pt_int_sub(g, zero, a);
     case PT_FN_ADD: return pt_int_add(g, a, b);
     case PT_FN_SUB: return pt_int_sub(g, a, b);
@@ -154,9 +164,9 @@ static pt_int trace_map(tracer *t, const pt_node *node, const int64_t *index)
 {
     pteron_dtype result = node->out->dtype;
     pt_int args[3] = {t->g->one, t->g->one, t->g->one};
-    /* Host scalars do not wrap, so they stand only for the types that shapes are kept in. */
+    bool narrows = node->map->steps[0].fn == PT_FN_CAST && pteron_dtype_bits(result) <= 16;
     if (node->map->step_count != 1 || node->input_count > PT_COUNT(args) ||
-        (result != PTERON_BOOL && result != PTERON_INT32 && result != PTERON_INT64))
+        !(narrows || result == PTERON_BOOL || result == PTERON_INT32 || result == PTERON_INT64))
         return NULL;
     for (uint32_t i = 0; i < node->input_count; i++) {
         args[i] = trace_at(t, node->in[i], index);

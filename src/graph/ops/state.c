@@ -104,7 +104,6 @@ static pt_value *remember(pt_graph *g, const pt_state *state, pt_value *current)
     return current;
 }
 
-/* Between two block changes, then, state is read at most once, and before any write. */
 pt_value *pt_state_read(pt_graph *g, const pt_state *state)
 {
     if (!state)

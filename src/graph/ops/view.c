@@ -1,6 +1,5 @@
 /* Views: each works out its layout in its root, and a chain that changes nothing collapses. */
-#include "graph/build.h"
-#include "graph/op.h"
+#include "graph/ops/rules.h"
 
 /* ---- Layouts ---- */
 
@@ -61,16 +60,9 @@ static pt_value *simplify_view(pt_graph *g, const pt_node *node)
                                                       : NULL;
 }
 
-static pt_value *emit_view(pt_graph *g, pt_node spec, pt_value *x)
-{
-    spec.input_count = 1;
-    spec.in = &x;
-    return pt_emit(g, &spec);
-}
-
 static pt_value *present(pt_graph *g, pt_value *x)
 {
-    return x ? x : pt_invalid(g, "a tensor is missing");
+    return pt_check_given(g, x, "the operand of a view") ? x : g->stand_in;
 }
 
 /* ---- Reshape ---- */
@@ -145,7 +137,7 @@ pt_value *pt_reshape(pt_graph *g, pt_value *x, const pt_shape *shape)
         return pt_invalid(g, "a reshape cannot infer an extent beside one of 0");
     if (rest)
         *rest = pt_int_floor_div(g, pt_count(g, x), known);
-    return emit_view(g, (pt_node){.op = PT_OP_RESHAPE, .shape = full}, x);
+    return pt_emit_on(g, (pt_node){.op = PT_OP_RESHAPE, .shape = full}, x);
 }
 
 /* Puts `count` copies of `extent` in place of the axes first .. end - 1. */
@@ -257,7 +249,7 @@ pt_value *pt_transpose(pt_graph *g, pt_value *x, const int32_t *order)
     pt_node spec = {.op = PT_OP_TRANSPOSE};
     for (int axis = 0; axis < x->shape.rank; axis++)
         spec.attrs.order[axis] = pt_axis(g, order[axis], x->shape.rank);
-    return emit_view(g, spec, x);
+    return pt_emit_on(g, spec, x);
 }
 
 pt_value *pt_swap_axes(pt_graph *g, pt_value *x, int64_t a, int64_t b)
@@ -352,7 +344,7 @@ pt_value *pt_slice(pt_graph *g, pt_value *x, int64_t axis, pt_int start, pt_int 
     pt_node spec = {.op = PT_OP_SLICE, .scalar_count = 1, .scalars = &start, .shape = x->shape};
     spec.shape.dim[at] = count;
     spec.attrs.slice = (pt_slice_attrs){at, step};
-    return emit_view(g, spec, x);
+    return pt_emit_on(g, spec, x);
 }
 
 pt_value *pt_select(pt_graph *g, pt_value *x, int64_t axis, pt_int index)
@@ -403,7 +395,7 @@ const pt_op_info pt_op_broadcast = {
 pt_value *pt_broadcast(pt_graph *g, pt_value *x, const pt_shape *shape)
 {
     pt_node spec = {.op = PT_OP_BROADCAST, .shape = *shape};
-    return emit_view(g, spec, pt_to_rank(g, x, shape->rank));
+    return pt_emit_on(g, spec, pt_to_rank(g, x, shape->rank));
 }
 
 /* ---- Strided ---- */
@@ -433,7 +425,7 @@ static pt_value *simplify_strided(pt_graph *g, const pt_node *node)
 {
     if (pt_is_dense(node->in[0]))
         return simplify_view(g, node);
-    pt_value *dense = emit_view(g, (pt_node){.op = PT_OP_COPY}, node->in[0]);
+    pt_value *dense = pt_emit_on(g, (pt_node){.op = PT_OP_COPY}, node->in[0]);
     return pt_strided(g, dense, &node->shape, node->scalars, node->scalars[node->shape.rank]);
 }
 
@@ -455,5 +447,5 @@ pt_value *pt_strided(pt_graph *g, pt_value *x, const pt_shape *shape, const pt_i
     scalars[shape->rank] = offset;
     pt_node spec = {.op = PT_OP_STRIDED, .scalars = scalars, .shape = *shape};
     spec.scalar_count = (uint32_t)shape->rank + 1;
-    return emit_view(g, spec, present(g, x));
+    return pt_emit_on(g, spec, present(g, x));
 }
