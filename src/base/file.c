@@ -1,3 +1,4 @@
+#define _DEFAULT_SOURCE /* For madvise: the C library makes the POSIX one do nothing. */
 #include "base/file.h"
 
 #include <errno.h>
@@ -63,6 +64,13 @@ pteron_status pt_file_map_inside(const char *folder, const char *relative, pt_by
     if (strncmp(target, root, length) != 0 || target[length] != '/')
         return pt_fail(err, PTERON_BAD_MODEL, "the path '%s' leads outside the package", relative);
     return pt_file_map(target, out, err);
+}
+
+void pt_file_evict(pt_bytes part)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)part.data % page;
+    if (part.size >= skipped + page)
+        madvise((void *)(part.data + skipped), (part.size - skipped) / page * page, MADV_DONTNEED);
 }
 
 void pt_file_unmap(pt_bytes bytes)

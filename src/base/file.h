@@ -15,6 +15,9 @@ pteron_status pt_file_map(const char *path, pt_bytes *out, pteron_error *err);
 pteron_status pt_file_map_inside(const char *folder, const char *relative, pt_bytes *out,
                                  pteron_error *err);
 
+/* Gives back the whole pages within part of a mapping. Touching them reads them in again. */
+void pt_file_evict(pt_bytes part);
+
 void pt_file_unmap(pt_bytes bytes);
 
 #endif

@@ -51,11 +51,20 @@ size_t pt_static_bytes(const pt_value *v)
     return bytes;
 }
 
+static bool is_mapped(const pt_graph *g, const void *data)
+{
+    for (size_t i = 0; i < g->mapping_count; i++)
+        if ((uintptr_t)data - (uintptr_t)g->mappings[i].data < g->mappings[i].size)
+            return true;
+    return false;
+}
+
 static pt_value *emit_constant(pt_graph *g, const pt_type *type, const void *data, bool in_file,
                                pt_blob *blob)
 {
     pt_node spec = {.op = PT_OP_CONSTANT, .output_count = 1, .types = type, .data = data};
     spec.in_file = in_file;
+    spec.is_mapped = in_file && is_mapped(g, data);
     spec.blob = blob;
     return pt_emit(g, &spec);
 }

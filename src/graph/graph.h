@@ -112,6 +112,7 @@ struct pt_node {
         const pt_callee *callee; /* Call. */
     };
     bool in_file;         /* A constant's data is the model's, and so outlives the graph. */
+    bool is_mapped;       /* And it is a file's own pages, which can be given back. */
     struct pt_blob *blob; /* Or it is the graph's, to be freed once no constant has it. */
     pt_block *blocks[2];  /* If and while. */
 
@@ -155,6 +156,8 @@ struct pt_graph {
     PT_LIST(pt_input_extent *) input_extents;
 
     /* The builder's. */
+    const pt_bytes *mappings; /* Of the model's files. */
+    size_t mapping_count;
     pt_block *block;
     const char *origin;
     pt_table nodes, scalars, state_names;

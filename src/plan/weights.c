@@ -1,5 +1,6 @@
 #include "plan/weights.h"
 
+#include "base/file.h"
 #include "graph/constant.h"
 
 static void mix(pt_weight_key *key, const void *data, size_t size)
@@ -28,6 +29,15 @@ pt_weight_key pt_weight_key_of(const pt_node *node, uint32_t inputs, const void 
             mix(&key, t.data, pt_static_bytes(root));
     }
     return key;
+}
+
+void pt_weights_evict(const pt_node *node, uint32_t inputs)
+{
+    for (uint32_t i = 0; i < node->input_count && i < 32; i++) {
+        const pt_value *root = inputs >> i & 1 && node->in[i] ? pt_root(node->in[i]) : NULL;
+        if (root && root->node->is_mapped)
+            pt_file_evict((pt_bytes){root->node->data, pt_static_bytes(root)});
+    }
 }
 
 static pt_weights **bucket(pt_weight_cache *cache, pt_weight_key key)

@@ -16,6 +16,9 @@ typedef struct pt_weight_key {
 pt_weight_key pt_weight_key_of(const pt_node *node, uint32_t inputs, const void *recipe,
                                size_t recipe_size);
 
+/* Gives back the file's pages under those inputs, which a back end now has its own copy of. */
+void pt_weights_evict(const pt_node *node, uint32_t inputs);
+
 /* A back end's own record of one packing begins with this. */
 typedef struct pt_weights {
     pt_weight_key key;

@@ -205,6 +205,8 @@ static void import(pt_graph *g, const void *context)
     const import_job *job = context;
     const pteron_method_info *method = job->method;
     const pt_model_file *file = &job->model->file;
+    g->mappings = file->mappings.at;
+    g->mapping_count = file->mappings.count;
     job->model->format->import(file, (size_t)(method - file->methods.at), g);
     const pt_block *body = g->body;
     g->origin = method->name;
