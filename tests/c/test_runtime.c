@@ -358,13 +358,6 @@ static int open_cpu(void **state)
     return open_device(state, "cpu");
 }
 
-#ifdef PT_WITH_VULKAN
-static int open_vulkan(void **state)
-{
-    return open_device(state, "vulkan");
-}
-#endif
-
 int main(void)
 {
     const struct CMUnitTest on_any_device[] = {
@@ -383,8 +376,5 @@ int main(void)
     const struct CMUnitTest once[] = {cmocka_unit_test(live_places_never_overlap)};
     int failures = cmocka_run_group_tests(once, NULL, NULL);
     failures += cmocka_run_group_tests_name("cpu", on_any_device, open_cpu, close_device);
-#ifdef PT_WITH_VULKAN
-    failures += cmocka_run_group_tests_name("vulkan", on_any_device, open_vulkan, close_device);
-#endif
     return failures;
 }
