@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import command
 import pteron
 from writers import pte, xnnpack
 from writers.flat import Table, i8, i32
@@ -67,6 +68,13 @@ def test_a_payload_inside_the_flatbuffer():
 def test_a_bundle_runs_as_its_program():
     bundle = pte.bundle(adding(lambda m: m.constant(W)), {"forward": [([X], [X + W])]})
     assert_close(start(bundle).run(X), [X + W])
+
+
+def test_a_bundles_tensors_may_be_in_another_dim_order(tmp_path):
+    case = [np.asfortranarray(X)], [X + W]
+    path = tmp_path / "add.bpte"
+    path.write_bytes(pte.bundle(adding(lambda m: m.constant(W)), {"forward": [case]}))
+    assert "passed" in command.pteron("run", path)
 
 
 def test_methods_are_listed_in_order_and_forward_is_the_default():
@@ -211,6 +219,7 @@ FAULTS = {
     "jumps to 7": lambda m, x: m.jump_false(False, 7),
     "not part of a map or a scan": lambda m, x: m.jump_false(False, 0),
     "unknown kind 9": lambda m, x: m.instruction(9, Table()),
+    "the limit is 1024": lambda m, x: m.like(x, name="n" * 2000),
     "rank 9": lambda m, x: m.tensor(F32, (1,) * 9),
     "float32[-1] is not a possible tensor": lambda m, x: m.tensor(F32, (-1,), arena=None),
     "dim order": lambda m, x: m.like(x, dim_order=(1, 1)),

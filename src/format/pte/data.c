@@ -42,6 +42,7 @@ static pteron_status find_segment(const pt_pte_segments *segments, uint32_t inde
 static pteron_status add_name(pt_arena *arena, pt_table *names, pt_bytes key, pt_bytes data,
                               pteron_error *err)
 {
+    PT_TRY(pt_pte_check_name(key, err));
     if (pt_names_get(names, key))
         return PTERON_OK;
     pt_bytes *kept = pt_arena_copy(arena, &data, sizeof data);

@@ -151,10 +151,15 @@ pt_bytes pt_delegate_named_data(pt_delegate_call *call, pt_bytes key)
     return pt_pte_named_data(call->method, key);
 }
 
+bool pt_delegate_spend(pt_delegate_call *call, size_t work)
+{
+    return pt_pte_spend(call->method, work);
+}
+
 pt_bytes pt_delegate_spec(pt_delegate_call *call, const char *key)
 {
     pt_fb_vector specs = pt_fb_tables(delegate_at(call->method, call->index), DELEGATE_SPECS);
-    for (size_t i = 0; i < specs.count; i++) {
+    for (size_t i = 0; i < specs.count && pt_pte_spend(call->method, 1); i++) {
         pt_fb_table spec = pt_fb_child_at(specs, i);
         if (pt_bytes_equal(pt_fb_string(spec, SPEC_KEY), key))
             return pt_fb_string(spec, SPEC_VALUE);

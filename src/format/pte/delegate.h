@@ -37,6 +37,10 @@ void pt_delegate_write(pt_delegate_call *call, size_t index, pt_aten_value value
 /* The bytes under a key, in the program or a .ptd file. Fails the graph if there are none. */
 pt_bytes pt_delegate_named_data(pt_delegate_call *call, pt_bytes key);
 
+/* Counts the nodes and values that an importer is about to visit, since many calls can share one
+ * payload. False, with the graph failed, if the method has asked for too much. */
+bool pt_delegate_spend(pt_delegate_call *call, size_t work);
+
 /* The value of one of the delegate's compile specs; empty if it has none of that key. */
 pt_bytes pt_delegate_spec(pt_delegate_call *call, const char *key);
 

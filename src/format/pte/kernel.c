@@ -103,6 +103,11 @@ typedef struct signature {
     size_t arg_count, first_result;
 } signature;
 
+static pt_pte_slot *result_slot(pt_pte_method *m, const signature *s, size_t i)
+{
+    return pt_pte_slot_in(m, s->results, s->first_result + i);
+}
+
 static bool ends_with(pt_fb_vector list, size_t end, pt_fb_vector items)
 {
     if (items.count > end)
@@ -159,16 +164,17 @@ static void write_results(pt_pte_method *m, const pt_pte_operator *op, const sig
                           const pt_aten_call *call)
 {
     uint32_t mutates = op->aten ? op->aten->mutates : 0;
+    if (op->is_in_place && s->arg_count && call->result_count == 1) {
+        /* Early releases give what an in-place operator returns a slot of its own. */
+        bool returns_self = pt_pte_slot_in(m, s->args, 0) == result_slot(m, s, 0);
+        mutates = returns_self ? mutates & ~1U : mutates | 1U;
+        call->args[0] = call->results[0];
+    }
     for (size_t i = 0; mutates && i < s->arg_count; i++, mutates >>= 1)
         if (mutates & 1 && call->args[i].kind == PT_ATEN_TENSOR)
             pt_pte_write(m, pt_pte_slot_in(m, s->args, i), call->args[i]);
-
     for (size_t i = 0; i < call->result_count; i++)
-        pt_pte_write(m, pt_pte_slot_in(m, s->results, s->first_result + i), call->results[i]);
-
-    /* Early releases give what an in-place operator returns a slot of its own. */
-    if (op->is_in_place && s->arg_count && call->result_count == 1)
-        pt_pte_write(m, pt_pte_slot_in(m, s->args, 0), call->results[0]);
+        pt_pte_write(m, result_slot(m, s, i), call->results[i]);
 }
 
 static void call_operator(pt_pte_method *m, const pt_pte_operator *op, pt_fb_vector args)
@@ -193,7 +199,7 @@ static void call_operator(pt_pte_method *m, const pt_pte_operator *op, pt_fb_vec
 
     read_args(m, op, &s, call.args);
     for (size_t i = 0; i < count; i++) {
-        const pt_pte_slot *slot = pt_pte_slot_in(m, s.results, s.first_result + i);
+        const pt_pte_slot *slot = result_slot(m, &s, i);
         if (slot->tensor)
             declared[i] = slot->tensor->declared;
     }

@@ -142,7 +142,7 @@ void pt_pte_import(const pt_model_file *file, size_t method, pt_graph *g)
         .program = program,
         .info = &file->methods.at[method],
         .fb = {program->flatbuffer},
-        .work_left = pt_pte_work_limit(program),
+        .work_left = pt_pte_work_limit(file),
         .nowhere = {.tag = VALUE_NULL},
     };
     m.root = pt_fb_root(&m.fb);

@@ -141,7 +141,7 @@ static pteron_status read_methods(pt_model_file *file, pt_pte_program *program, 
         return pt_fail(err, PTERON_BAD_MODEL,
                        "the program's %zu methods are larger than the file that holds them",
                        plans.count);
-    uint64_t work_left = pt_pte_work_limit(program);
+    uint64_t work_left = pt_pte_work_limit(file);
     for (size_t i = 0; i < plans.count; i++)
         PT_TRY(pt_pte_add_method(file, pt_fb_child_at(plans, i), &work_left, err));
     program->has_shared_arena = has_shared_arena(plans);

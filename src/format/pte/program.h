@@ -37,11 +37,21 @@ typedef struct pt_pte_tensor {
 } pt_pte_tensor;
 
 /* Tables can be shared and loops nested, so a small file could ask for any amount of work. This is
- * how many values, list items and instructions opening it, or importing a method, may visit. */
-static inline uint64_t pt_pte_work_limit(const pt_pte_program *program)
+ * how many values, list items, instructions and nodes opening it, or importing a method, may visit.
+ * For the same reason a name, which is hashed or copied at each use, has a limited length. */
+static inline uint64_t pt_pte_work_limit(const pt_model_file *file)
 {
     enum { LEAST_WORK = 1 << 16, WORK_PER_BYTE = 16 };
-    return LEAST_WORK + (uint64_t)program->flatbuffer.size * WORK_PER_BYTE;
+    return LEAST_WORK + (uint64_t)file->bytes.size * WORK_PER_BYTE;
+}
+
+static inline pteron_status pt_pte_check_name(pt_bytes name, pteron_error *err)
+{
+    enum { LONGEST_NAME = 1024 };
+    if (name.size > LONGEST_NAME)
+        return pt_fail(err, PTERON_UNSUPPORTED, "a name has %zu bytes, and the limit is %d",
+                       name.size, LONGEST_NAME);
+    return PTERON_OK;
 }
 
 /* ---- tensor.c ---- */

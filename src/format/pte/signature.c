@@ -129,6 +129,7 @@ static bool has_none(pt_fb_vector values, pt_fb_vector indices)
 pteron_status pt_pte_add_method(pt_model_file *file, pt_fb_table plan, uint64_t *work_left,
                                 pteron_error *err)
 {
+    PT_TRY(pt_pte_check_name(pt_fb_string(plan, PLAN_NAME), err));
     pt_fb_vector in = pt_fb_list(plan, PLAN_INPUTS, 4), out = pt_fb_list(plan, PLAN_OUTPUTS, 4);
     pteron_tensor_info *inputs =
         pt_model_add_method(file, pt_fb_string(plan, PLAN_NAME), in.count, out.count);

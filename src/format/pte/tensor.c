@@ -61,6 +61,7 @@ pteron_status pt_pte_parse_tensor(pt_fb_table table, pt_pte_tensor *out, pteron_
     pt_fb_table extra = pt_fb_child(table, TENSOR_EXTRA);
     out->mutable_segment = pt_fb_u64(extra, EXTRA_MUTABLE_SEGMENT);
     out->name = pt_fb_string(extra, EXTRA_NAME);
+    PT_TRY(pt_pte_check_name(out->name, err));
     out->is_external = pt_fb_bool(extra, EXTRA_IS_EXTERNAL);
 
     pt_fb_table allocation = pt_fb_child(table, TENSOR_ALLOCATION);
