@@ -81,15 +81,28 @@ typedef struct stage {
     PT_LIST(pt_vk_pipeline *) pipelines;
 } stage;
 
+/* Whether the kernel reads an input where it lies, and not a copy that the plan makes. */
+static bool is_read_in_place(const pt_step *step, uint32_t input)
+{
+    const pt_value *v = step->node->in[input];
+    uint32_t bit = 1U << (step->node->op == PT_OP_CONCAT ? 0 : input);
+    int last = v->shape.rank - 1;
+    if ((step->claim.packed & bit) || (step->node->op == PT_OP_SCATTER && input == 0))
+        return false;
+    return pt_is_dense(v) || (step->claim.strided & bit) ||
+           ((step->claim.strided_rows & bit) &&
+            (pt_int_is(v->layout->stride[last], 1) || pt_int_is(v->shape.dim[last], 1)));
+}
+
 /* Gives a recipe to each constant that the kernel does not pack, and bundles what is worth it. */
-static void choose_storage(pt_vk_step *step)
+static void choose_storage(const pt_step *given, pt_vk_step *step)
 {
     for (uint32_t i = 0; i < step->node->input_count; i++) {
         pt_vk_constant *constant = &step->constants[i];
         const pt_value *root = step->node->in[i] ? pt_root(step->node->in[i]) : NULL;
         if (constant->recipe.layout) {
             constant->is_bundled = true;
-        } else if (root && root->node->op == PT_OP_CONSTANT) {
+        } else if (root && root->node->op == PT_OP_CONSTANT && is_read_in_place(given, i)) {
             constant->recipe = (pt_vk_recipe){PT_VK_VERBATIM, root->dtype};
             constant->is_bundled =
                 !step->kernel->never_bundles && pt_static_bytes(root) <= SMALL_CONSTANT_BYTES;
@@ -111,7 +124,7 @@ static pteron_status prepare_step(pt_vk_device *device, stage *s, pt_step *given
         return pt_fail_memory(err, step->pass_count * sizeof(pt_vk_pass));
 
     step->kernel->describe(device, step);
-    choose_storage(step);
+    choose_storage(given, step);
     PT_TRY(pt_vk_weights_hold(&s->holdings, step, err));
     for (pt_vk_pass *pass = step->passes; pass < step->passes + step->pass_count; pass++) {
         if (pass->key.shader == PT_VK_NO_SHADER)
@@ -216,7 +229,6 @@ static const pt_backend_ops ops = {
 pteron_status pt_vulkan_open(const pteron_allocator *allocator, int choice, const char *cache_dir,
                              pt_backend **out, pteron_error *err)
 {
-    (void)cache_dir;
     pt_vk_device *device = pt_allocate_zeroed(allocator, 1, sizeof *device);
     *out = NULL;
     if (!device)
@@ -224,7 +236,7 @@ pteron_status pt_vulkan_open(const pteron_allocator *allocator, int choice, cons
     device->backend = (pt_backend){.ops = &ops, .kind = "vulkan", .allocator = *allocator};
     pteron_status status = pt_vk_device_open(device, choice, err);
     if (status == PTERON_OK)
-        status = pt_vk_pipelines_open(device, err);
+        status = pt_vk_pipelines_open(device, cache_dir, err);
     if (status == PTERON_OK)
         *out = &device->backend;
     else

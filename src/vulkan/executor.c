@@ -64,6 +64,8 @@ static bool may_fault(const pt_plan *plan)
     return false;
 }
 
+/* The copies in and out get waves of their own, since a device may have to drain its work to switch
+ * between copying and computing. */
 static pteron_status schedule_plan(pt_vk_recorder *r, replay *p)
 {
     const pt_plan *plan = p->plan;
@@ -72,6 +74,7 @@ static pteron_status schedule_plan(pt_vk_recorder *r, replay *p)
     size_t staged = next_staged(0, FAULT_BYTES);
     PT_TRY(pt_vk_schedule_copy(r->schedule, host_fault, fault, r->err));
     PT_TRY(schedule_ports(r, p, 0, plan->input_count, &staged));
+    pt_vk_schedule_seal(r->schedule);
     for (size_t i = 0; i < plan->launch_count; i++) {
         record_launch(r, &plan->launches[i]);
         if (r->status != PTERON_OK) {
@@ -79,6 +82,7 @@ static pteron_status schedule_plan(pt_vk_recorder *r, replay *p)
             return r->status;
         }
     }
+    pt_vk_schedule_seal(r->schedule);
     PT_TRY(
         schedule_ports(r, p, plan->input_count, plan->input_count + plan->output_count, &staged));
     PT_TRY(pt_vk_schedule_copy(r->schedule, fault, host_fault, r->err));

@@ -54,6 +54,8 @@ enum {
     WINDOW_AFTER
 };
 
+enum { MAP_OPTION_LOOPS };
+
 /* ---- Moving elements ---- */
 
 enum { CONCAT_PARTS = 6 }; /* They are the operands from OPERAND_X on. */
@@ -143,6 +145,7 @@ enum {
     PRODUCT_ARG_SPLITS,
     PRODUCT_ARG_SPLIT_DEPTH,
     PRODUCT_ARG_LANES,
+    PRODUCT_ARG_ZERO, /* Of integer weights that have no operand for it. */
 };
 
 /* A tile's threads form a grid, and its option has a byte each for the rows of a thread, its fours
@@ -153,7 +156,7 @@ enum { PRODUCT_OPTION_SHARED_X = PRODUCT_OPTION_TILE + 1, PRODUCT_OPTION_SHARED_
 /* ---- Attention. The inputs of pt_attention_input, in an order that gives k and v a slot each. */
 
 enum { ATTENTION_K = OPERAND_X, ATTENTION_V, ATTENTION_Q, ATTENTION_MASK, ATTENTION_POSITION };
-enum { ATTENTION_OPTION_SAFE };
+enum { ATTENTION_OPTION_SAFE, ATTENTION_OPTION_WIDE };
 enum {
     ATTENTION_ARG_HEADS,
     ATTENTION_ARG_SHARING, /* The heads that share a k and a v. */

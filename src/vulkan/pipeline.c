@@ -45,7 +45,7 @@ static pteron_status create_layout(pt_vk_device *device, pteron_error *err)
     return PTERON_OK;
 }
 
-pteron_status pt_vk_pipelines_open(pt_vk_device *device, pteron_error *err)
+pteron_status pt_vk_pipelines_open(pt_vk_device *device, const char *cache_dir, pteron_error *err)
 {
     const pteron_allocator *allocator = &device->backend.allocator;
     device->pipelines = pt_allocate(allocator, sizeof *device->pipelines);
@@ -53,7 +53,8 @@ pteron_status pt_vk_pipelines_open(pt_vk_device *device, pteron_error *err)
         return pt_fail_memory(err, sizeof *device->pipelines);
     *device->pipelines = (pt_vk_pipelines){.arena = {*allocator}};
     device->pipelines->mutex = PT_MUTEX_INIT;
-    return create_layout(device, err);
+    PT_TRY(create_layout(device, err));
+    return pt_vk_cache_open(device, &device->pipelines->cache, cache_dir, err);
 }
 
 void pt_vk_pipelines_close(pt_vk_device *device)
@@ -68,7 +69,7 @@ void pt_vk_pipelines_close(pt_vk_device *device)
     }
     for (size_t i = 0; i < PT_VK_SHADERS; i++)
         vk->DestroyShaderModule(device->handle, all->modules[i], NULL);
-    vk->DestroyPipelineCache(device->handle, all->cache, NULL);
+    pt_vk_cache_close(device, &all->cache);
     vk->DestroyPipelineLayout(device->handle, all->layout, NULL);
     vk->DestroyDescriptorSetLayout(device->handle, all->set_layout, NULL);
     pt_mutex_destroy(&all->mutex);
@@ -148,8 +149,8 @@ static VkResult compile(pt_vk_device *device, pt_vk_pipeline *pipeline)
                   .pSpecializationInfo = &constants},
         .layout = device->pipelines->layout,
     };
-    return device->vk.CreateComputePipelines(device->handle, device->pipelines->cache, 1, &info,
-                                             NULL, &pipeline->handle);
+    return device->vk.CreateComputePipelines(device->handle, device->pipelines->cache.handle, 1,
+                                             &info, NULL, &pipeline->handle);
 }
 
 typedef struct job {
@@ -208,5 +209,7 @@ pteron_status pt_vk_pipelines_compile(pt_vk_device *device, pt_vk_pipeline *cons
         pt_mutex_unlock(&wanted[i]->mutex);
         PT_TRY(pt_vk_check(result, "compile a pipeline", err));
     }
+    if (missing)
+        pt_vk_cache_save(device, &device->pipelines->cache);
     return PTERON_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef PT_VULKAN_PIPELINE_H
 #define PT_VULKAN_PIPELINE_H
 
-#include "vulkan/device.h"
+#include "vulkan/cache.h"
 #include "vulkan/interface.h"
 #include "vulkan/shaders.h"
 
@@ -41,7 +41,7 @@ typedef struct pt_vk_pipeline {
 typedef struct pt_vk_pipelines {
     VkDescriptorSetLayout set_layout;
     VkPipelineLayout layout;
-    VkPipelineCache cache;
+    pt_vk_cache cache;
 
     pt_mutex mutex; /* For the rest. */
     pt_arena arena;
@@ -50,15 +50,16 @@ typedef struct pt_vk_pipelines {
     VkShaderModule modules[PT_VK_SHADERS];
 } pt_vk_pipelines;
 
-/* Close them even if opening fails. */
-pteron_status pt_vk_pipelines_open(pt_vk_device *device, pteron_error *err);
+/* `cache_dir` may be NULL. Close them even if opening fails. */
+pteron_status pt_vk_pipelines_open(pt_vk_device *device, const char *cache_dir, pteron_error *err);
 void pt_vk_pipelines_close(pt_vk_device *device);
 
 /* The one pipeline with that key, which may not be compiled yet. */
 pteron_status pt_vk_pipeline_find(pt_vk_device *device, const pt_vk_key *key, pt_vk_pipeline **out,
                                   pteron_error *err);
 
-/* Compiles those that are not compiled, on several threads. A pipeline may be listed twice. */
+/* Compiles those that are not compiled, on several threads, and saves the cache. A pipeline may be
+ * listed twice. */
 pteron_status pt_vk_pipelines_compile(pt_vk_device *device, pt_vk_pipeline *const *wanted,
                                       size_t count, pteron_error *err);
 

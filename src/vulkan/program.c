@@ -21,11 +21,24 @@ static uint32_t input_of_operand(const pt_node *node, uint32_t operand)
     return node->input_count - node->map->operand_count + operand;
 }
 
+/* As in map.comp. */
+static bool has_looped_step(const pt_map *map)
+{
+    for (const pt_map_step *step = map->steps; step < map->steps + map->step_count; step++) {
+        if (map->dtypes[step->arg[0]] == PTERON_FLOAT32
+                ? step->fn >= PT_FN_FLOOR_DIV && step->fn <= PT_FN_REM
+                : step->fn >= PT_FN_DIV && step->fn <= PT_FN_POW)
+            return true;
+    }
+    return false;
+}
+
 void pt_vk_add_map(pt_vk_step *step, size_t number, pteron_dtype first)
 {
     const pt_map *map = step->node->map;
     pt_vk_pass *pass = pt_vk_add_pass(step, number, PT_VK_MAP, pt_map_dtype(map));
     set_steps(pass, map);
+    pt_vk_set_option(pass, MAP_OPTION_LOOPS, has_looped_step(map));
     if (first)
         pt_vk_declare(pass, OPERAND_MAP, first);
     for (uint32_t i = first ? 1 : 0; i < map->operand_count; i++)

@@ -25,7 +25,7 @@ static size_t earliest_wave(const pt_vk_schedule *schedule, const pt_vk_command 
 {
     size_t count = schedule->waves.count;
     size_t earliest = count;
-    for (size_t i = count; i > 0 && count - i < WAVES_LOOKED_AT; i--) {
+    for (size_t i = count; i > schedule->first_open && count - i < WAVES_LOOKED_AT; i--) {
         if (conflicts(&schedule->waves.at[i - 1], command))
             break;
         if (schedule->waves.at[i - 1].count < WAVE_COMMANDS)

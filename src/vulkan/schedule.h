@@ -27,11 +27,18 @@ typedef struct pt_vk_wave {
 typedef struct pt_vk_schedule {
     pt_arena arena;
     PT_LIST(pt_vk_wave) waves;
+    size_t first_open; /* No command joins a wave before this one. */
     size_t dispatch_count;
 } pt_vk_schedule;
 
 pteron_status pt_vk_schedule_add(pt_vk_schedule *schedule, const pt_vk_command *command,
                                  pteron_error *err);
+
+/* Keeps later commands out of the waves that there are now. */
+static inline void pt_vk_schedule_seal(pt_vk_schedule *schedule)
+{
+    schedule->first_open = schedule->waves.count;
+}
 
 /* A copy of to.size bytes, which may be none. */
 pteron_status pt_vk_schedule_copy(pt_vk_schedule *schedule, pt_vk_range from, pt_vk_range to,

@@ -38,6 +38,14 @@ void pt_vk_declare_moved(const pt_vk_step *step, pt_vk_pass *pass, int operand, 
         pt_vk_declare(pass, operand, pt_vk_moved_dtype(step->node->in[input]->dtype));
 }
 
+bool pt_vk_is_wide(pt_int extent, int64_t parts)
+{
+    bool is_wide = pt_is_static(extent) || extent->kind == PT_SCALAR_SUM;
+    for (uint32_t i = 0; is_wide && i < extent->term_count; i++)
+        is_wide = extent->terms[i].weight % (4 * parts) == 0;
+    return is_wide && extent->offset % (4 * parts) == 0;
+}
+
 static bool is_bundled(const pt_vk_step *step, const pt_vk_pass *pass, int operand)
 {
     return pass->inputs[operand] && step->constants[pass->inputs[operand] - 1].is_bundled;

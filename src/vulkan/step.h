@@ -91,11 +91,8 @@ static inline uint32_t pt_vk_slot(const pt_vk_pass *pass, int operand)
 /* Gives each declared operand its slot. */
 void pt_vk_assign_slots(const pt_vk_step *step, pt_vk_pass *pass);
 
-/* Whether an extent is known to be a multiple of four. */
-static inline bool pt_vk_is_wide(pt_int extent, int64_t groups)
-{
-    return pt_is_static(extent) && extent->offset / groups % 4 == 0;
-}
+/* Whether each of so many equal parts of an extent is known to be a multiple of four. */
+bool pt_vk_is_wide(pt_int extent, int64_t parts);
 
 /* ---- Maps ---- */
 

@@ -14,12 +14,25 @@ static const int operands[PT_ATTENTION_INPUTS] = {
     [PT_ATTENTION_POSITION] = ATTENTION_POSITION,
 };
 
+static bool has_wide_rows(const pt_value *v)
+{
+    bool is_wide = pt_vk_is_wide(v->shape.dim[FEATURES], 1) &&
+                   (!v->layout || pt_vk_is_wide(v->layout->offset, 1));
+    for (int axis = 0; v->layout && axis < FEATURES; axis++)
+        is_wide &= pt_int_is(v->shape.dim[axis], 1) || pt_vk_is_wide(v->layout->stride[axis], 1);
+    return is_wide;
+}
+
 static void add_attention(pt_vk_step *step, size_t number, pt_vk_shader shader)
 {
     pt_vk_pass *pass = pt_vk_add_pass(step, number, shader, PTERON_FLOAT32);
     for (uint32_t i = 0; i < PT_ATTENTION_INPUTS; i++)
         pt_vk_declare_input(step, pass, operands[i], i);
     pt_vk_set_option(pass, ATTENTION_OPTION_SAFE, step->node->attrs.attention.safe);
+    pt_value *const *in = step->node->in;
+    pt_vk_set_option(pass, ATTENTION_OPTION_WIDE,
+                     has_wide_rows(in[PT_ATTENTION_Q]) && has_wide_rows(in[PT_ATTENTION_K]) &&
+                         has_wide_rows(in[PT_ATTENTION_V]));
 }
 
 static void describe(const pt_vk_device *device, pt_vk_step *step)

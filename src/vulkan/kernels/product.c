@@ -1,5 +1,6 @@
 /* Conv and matmul, which product.glsl sees as one thing. */
 #include "base/checked.h"
+#include "graph/build.h"
 #include "vulkan/kernels/kernels.h"
 #include "vulkan/kernels/tiling.h"
 
@@ -8,6 +9,7 @@ enum { ARRANGE, MAIN, MATVEC, JOIN, EPILOGUE };
 enum { W = OPERAND_X + PT_PRODUCT_W };
 enum {
     FEW_ROWS = 4,
+    MOST_TAPS_A_TURN = 25,
     TYPICAL_EXTENT = 128, /* Stands in for one that varies, when tiles are chosen. */
 };
 
@@ -18,6 +20,8 @@ typedef struct form {
     bool has_window; /* A conv without one is a matmul of its pixels. */
     bool is_packed;  /* Its weights. */
     bool wide_x, wide_result;
+    bool has_one_zero; /* For all its weights, which is then an arg and not an operand. */
+    double zero;
     int64_t groups; /* 1 for a depthwise conv. */
 } form;
 
@@ -47,6 +51,8 @@ static form form_of(const pt_node *node)
     f.is_depthwise = f.groups > 1 && pt_int_is(last_extent(w), 1) && !f.is_exact;
     f.has_window = f.is_conv && !is_pointwise(node);
     f.is_packed = (f.is_conv || w->shape.rank == 2) && pt_constant_tensor(w, &constant);
+    f.has_one_zero = node->in[PT_PRODUCT_W_ZERO] && pt_is_integer(w->dtype) &&
+                     pt_is_uniform(node->in[PT_PRODUCT_W_ZERO], &f.zero);
     f.groups = f.is_depthwise ? 1 : f.groups;
     f.wide_x = pt_vk_is_wide(last_extent(x), f.groups) &&
                (!f.is_depthwise || last_extent(x) == last_extent(node->out));
@@ -114,7 +120,7 @@ static void set_recipes(pt_vk_step *step, const form *f)
     for (uint32_t i = PT_PRODUCT_W; i < PT_PRODUCT_INPUTS; i++) {
         const pt_value *v = step->node->in[i];
         if (!v || i == PT_PRODUCT_X_SCALE || i == PT_PRODUCT_X_ZERO ||
-            (i == PT_PRODUCT_W && !f->is_packed))
+            (i == PT_PRODUCT_W && !f->is_packed) || (i == PT_PRODUCT_W_ZERO && f->has_one_zero))
             continue;
         pt_vk_recipe recipe = {PT_VK_ROWS, v->dtype, v->shape.rank - 1, (int32_t)f->groups};
         if (i == PT_PRODUCT_W) {
@@ -143,7 +149,8 @@ static pt_vk_pass *add_summing(pt_vk_step *step, size_t number, pt_vk_shader sha
         pt_vk_add_pass(step, number, shader, f->is_exact ? node->out->dtype : PTERON_FLOAT32);
     pt_vk_declare_input(step, pass, OPERAND_X, PT_PRODUCT_X);
     pt_vk_declare_input(step, pass, OPERAND_X + PT_PRODUCT_X_ZERO, PT_PRODUCT_X_ZERO);
-    pt_vk_declare_input(step, pass, OPERAND_X + PT_PRODUCT_W_ZERO, PT_PRODUCT_W_ZERO);
+    if (!f->has_one_zero)
+        pt_vk_declare_input(step, pass, OPERAND_X + PT_PRODUCT_W_ZERO, PT_PRODUCT_W_ZERO);
     if (f->is_packed)
         pt_vk_declare_input(step, pass, W, PT_PRODUCT_W);
     else
@@ -191,6 +198,16 @@ static void add_tiles(const pt_vk_device *device, pt_vk_step *step, const form *
     add_finishing(step, pass, f);
 }
 
+/* The largest count that divides a depthwise conv's taps and is worth unrolling. */
+static int64_t taps_a_turn(const pt_vk_device *device, const pt_node *node)
+{
+    pt_tensor w = typical(node->in[PT_PRODUCT_W]);
+    int64_t count = device->limits.cores > 1 ? MOST_TAPS_A_TURN : 1;
+    while (pt_vk_span(&w, 1, w.rank) % count)
+        count--;
+    return count;
+}
+
 static void describe(const pt_vk_device *device, pt_vk_step *step)
 {
     const pt_node *node = step->node;
@@ -204,8 +221,10 @@ static void describe(const pt_vk_device *device, pt_vk_step *step)
     if (!pt_vk_fuses_epilogue(node, f.wide_result))
         pt_vk_add_map(step, EPILOGUE, PTERON_FLOAT32);
     if (f.is_exact || f.is_depthwise) {
-        pt_vk_shader shader = f.is_exact ? PT_VK_EXACT : PT_VK_DEPTHWISE;
-        add_finishing(step, add_summing(step, MAIN, shader, &f), &f);
+        pt_vk_pass *pass = add_summing(step, MAIN, f.is_exact ? PT_VK_EXACT : PT_VK_DEPTHWISE, &f);
+        add_finishing(step, pass, &f);
+        if (f.is_depthwise)
+            pt_vk_set_option(pass, PRODUCT_OPTION_TILE, taps_a_turn(device, node));
         return;
     }
     if (bound_on_rows(node, false) <= FEW_ROWS)
@@ -291,6 +310,7 @@ static pt_vk_dispatch begin_product(const pt_vk_recorder *r, size_t pass, const 
     d.args[PRODUCT_ARG_DEPTH_STEP] = (int32_t)p->depth_step;
     d.args[PRODUCT_ARG_BLOCK] = (int32_t)(p->sizes.depth / blocks);
     d.args[PRODUCT_ARG_SCALED_ROWS] = (int32_t)(p->sizes.rows / scales);
+    pt_vk_set_float(&d.args[PRODUCT_ARG_ZERO], p->f.has_one_zero ? (float)p->f.zero : 0);
     set_geometry(r, p, &d);
     return d;
 }

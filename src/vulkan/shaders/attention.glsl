@@ -7,11 +7,13 @@ OPERAND(Q, ATTENTION_Q);
 OPERAND(MASK, ATTENTION_MASK);
 OPERAND(POSITION, ATTENTION_POSITION);
 OPTION(SAFE, ATTENTION_OPTION_SAFE, 0);
+OPTION(WIDE, ATTENTION_OPTION_WIDE, 0); /* The rows of q, k and v are whole, aligned vectors. */
 
 #define K X
 #define QUERIES args[ATTENTION_ARG_QUERIES]
 #define DEPTH args[ATTENTION_ARG_DEPTH]
 #define WIDTH args[ATTENTION_ARG_WIDTH]
+#define SCALE intBitsToFloat(args[ATTENTION_ARG_SCALE])
 
 /* Where a head's operands start. */
 struct Head {
@@ -40,12 +42,31 @@ int keys_seen(int query)
     return clamp(min(int(given.x), keys) + query + 1, 0, keys);
 }
 
-float score_of(Head head, int query, int key, float product)
+/* Four elements of a row, which is not empty, with zeros from `length` on. */
+vec4 load_four(uint operand, int row, int first, int length)
 {
-    float score = product * intBitsToFloat(args[ATTENTION_ARG_SCALE]);
-    if (MASK == 0)
-        return score;
-    return score + load_float(MASK, head.mask + query * stride(MASK, 2) + key * stride(MASK, 3));
+    vec4 values;
+    if (WIDE != 0) {
+        int at = starts[operand & 15] + row + min(first, length - 4);
+        values = uintBitsToFloat(load_vector(operand, at >> 2));
+    } else {
+        [[unroll]] for (int i = 0; i < 4; i++)
+            values[i] = load_float(operand, row + min(first + i, length - 1));
+    }
+    return mix(vec4(0), values, lessThan(first + ivec4(0, 1, 2, 3) * (1 - WIDE), ivec4(length)));
+}
+
+/* Of the keys from `keys` on, which may hold anything, it gives zeros. */
+vec4 load_values(Head head, int key, int keys, int column)
+{
+    vec4 values = load_four(V, head.v + min(key, keys - 1) * stride(V, 2), column, WIDTH);
+    return mix(vec4(0), values, bvec4(key < keys));
+}
+
+float load_mask(Head head, int query, int key)
+{
+    return MASK != 0 ? load_float(MASK, head.mask + query * stride(MASK, 2) + key * stride(MASK, 3))
+                     : 0;
 }
 
 /* A score's weight beside the greatest. Minus infinity weighs nothing, even beside itself. */

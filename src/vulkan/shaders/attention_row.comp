@@ -1,30 +1,35 @@
 #version 450
 /* Attention for few queries, with a workgroup for each. A thread scores one key of a tile, and then
- * weighs one column over every other key. */
+ * weighs four columns of some of the tile's values. */
 #include "common.glsl"
 #include "real.glsl"
 
 #include "attention.glsl"
 
-#define Partial vec2 /* A maximum, and a sum. */
+#define Partial vec4
 #include "lanes.glsl"
 
-const int HALVES = GROUP_SIZE / ATTENTION_TILE_WIDTH;
+const int ACROSS = ATTENTION_TILE_WIDTH / 4, DOWN = GROUP_SIZE / ACROSS; /* The grid of threads. */
 
 shared float weights[GROUP_SIZE];
 
-vec2 merge(vec2 a, vec2 b)
+bool merges_peaks;
+
+vec4 merge(vec4 a, vec4 b)
 {
-    return vec2(max(a.x, b.x), a.y + b.y);
+    return merges_peaks ? max(a, b) : a + b;
 }
 
 float score_key(Head head, int query, int key)
 {
     int q = head.q + query * stride(Q, 2), k = head.k + key * stride(K, 2);
-    float product = 0;
-    for (int i = 0; i < DEPTH; i++)
-        product = fma(load_float(Q, q + i), load_float(K, k + i), product);
-    return score_of(head, query, key, product);
+    float mask = load_mask(head, query, key);
+    vec4 products = vec4(0);
+    for (int first = 0; first < DEPTH; first += 4 * LOADS_IN_FLIGHT) {
+        [[unroll]] for (int i = 0; i < 4 * LOADS_IN_FLIGHT; i += 4)
+            products += load_four(Q, q, first + i, DEPTH) * load_four(K, k, first + i, DEPTH);
+    }
+    return SCALE * dot(products, vec4(1)) + mask;
 }
 
 void main()
@@ -32,27 +37,33 @@ void main()
     int index = group_index(), self = local_index();
     if (index >= group_count)
         return;
-    int side = self, column = peel(side, ATTENTION_TILE_WIDTH);
+    int down = self, column = 4 * peel(down, ACROSS);
     column += peel(index, ceil_div(WIDTH, ATTENTION_TILE_WIDTH)) * ATTENTION_TILE_WIDTH;
     int query = peel(index, QUERIES), keys = keys_seen(query);
     Head head = head_of(index);
-    int values = head.v + min(column, WIDTH - 1);
 
-    float peak = -INFINITY, total = 0, sum = 0;
+    float peak = -INFINITY, total = 0;
+    vec4 sums = vec4(0);
+    merges_peaks = true;
     for (int first = 0; first < keys; first += GROUP_SIZE) {
-        float score = first + self < keys ? score_key(head, query, first + self) : -INFINITY;
-        float higher = max(peak, merge_lanes(vec2(score, 0), self, GROUP_SIZE, 1).x);
+        float score = score_key(head, query, min(first + self, keys - 1));
+        score = first + self < keys ? score : -INFINITY;
+        float higher = max(peak, merge_lanes(vec4(score), self, GROUP_SIZE, 1).x);
         float kept = weight_of(peak, higher), weight = weight_of(score, higher);
         peak = higher;
         total = total * kept + weight;
-        sum *= kept;
+        sums *= kept;
         weights[self] = weight;
         barrier();
-        for (int i = side; i < min(keys - first, GROUP_SIZE); i += HALVES)
-            sum = fma(weights[i], load_float(V, values + (first + i) * stride(V, 2)), sum);
+        for (int key = down; key < min(keys - first, GROUP_SIZE); key += DOWN * LOADS_IN_FLIGHT) {
+            [[unroll]] for (int i = 0; i < DOWN * LOADS_IN_FLIGHT; i += DOWN)
+                sums += weights[key + i] * load_values(head, first + key + i, keys, column);
+        }
     }
-    total = merge_lanes(vec2(0, total), self, GROUP_SIZE, 1).y;
-    sum = merge_lanes(vec2(0, sum), side, HALVES, ATTENTION_TILE_WIDTH).y;
-    if (side == 0 && column < WIDTH)
-        store_attention(head, query, column, sum, total);
+
+    merges_peaks = false;
+    total = merge_lanes(vec4(total), self, GROUP_SIZE, 1).x;
+    sums = merge_lanes(sums, down, DOWN, ACROSS);
+    if (down < 4 && column + down < WIDTH)
+        store_attention(head, query, column + down, sums[down], total);
 }

@@ -18,17 +18,6 @@ shared vec4 far[ATTENTION_TILE_KEYS * PITCH];
 
 int down, across;
 
-/* Four elements of a row that has `length` in all, with zeros past it. */
-vec4 load_four(uint operand, int row, int first, int length)
-{
-    if (((starts[operand & 15] + row) & 3) == 0 && first + 4 <= length)
-        return uintBitsToFloat(load_vector(operand, (starts[operand & 15] + row + first) >> 2));
-    vec4 values;
-    [[unroll]] for (int i = 0; i < 4; i++)
-        values[i] = first + i < length ? load_float(operand, row + first + i) : 0;
-    return values;
-}
-
 /* Column j holds the products of the thread's queries with its key j. */
 mat4 multiply_keys(Head head, int first_query, int first_key, int keys)
 {
@@ -77,18 +66,13 @@ vec4 merge_across(vec4 value, bool adds)
     return value;
 }
 
-/* Column j of `sums` is the thread's column j of the result. */
-void weigh_values(Head head, mat4 weights, int first_key, int keys, int column, inout mat4 sums)
+/* `v` has the thread's columns of every DOWN-th key, and column j of `sums` is its column j. */
+void weigh_values(mat4 weights, vec4 v[ATTENTION_TILE_KEYS / DOWN], inout mat4 sums)
 {
     [[unroll]] for (int turn = 0; turn < ATTENTION_TILE_KEYS / TURN; turn++) {
-        vec4 v[TURN / DOWN];
-        [[unroll]] for (int i = 0; i < v.length(); i++) {
-            int key = first_key + turn * TURN + down + i * DOWN;
-            v[i] = load_four(V, head.v + key * stride(V, 2), column, key < keys ? WIDTH : 0);
-        }
         barrier();
-        [[unroll]] for (int i = 0; i < v.length(); i++)
-            far[(down + i * DOWN) * ACROSS + across] = v[i];
+        [[unroll]] for (int i = 0; i < TURN / DOWN; i++)
+            far[(down + i * DOWN) * ACROSS + across] = v[turn * TURN / DOWN + i];
         [[unroll]] for (int j = 0; j < TURN / ACROSS; j++)
             near[down * WEIGHT_PITCH + across + j * ACROSS] = weights[turn * TURN / ACROSS + j];
         barrier();
@@ -118,14 +102,19 @@ void main()
     vec4 peaks = vec4(-INFINITY), totals = vec4(0);
     mat4 sums = mat4(0);
     for (int first_key = 0; first_key < keys; first_key += ATTENTION_TILE_KEYS) {
-        mat4 scores = multiply_keys(head, first_query, first_key, keys);
+        mat4 scores;
+        vec4 v[ATTENTION_TILE_KEYS / DOWN];
+        [[unroll]] for (int j = 0; j < 4; j++)
+            [[unroll]] for (int i = 0; i < 4; i++)
+                scores[j][i] = load_mask(head, queries[i], min(first_key + across + j * ACROSS, keys - 1));
+        [[unroll]] for (int i = 0; i < v.length(); i++)
+            v[i] = load_values(head, first_key + down + i * DOWN, keys, column);
+        scores += SCALE * multiply_keys(head, first_query, first_key, keys);
+
         vec4 higher = peaks, kept;
         [[unroll]] for (int j = 0; j < 4; j++) {
-            int key = first_key + across + j * ACROSS;
-            [[unroll]] for (int i = 0; i < 4; i++) {
-                float score = score_of(head, queries[i], min(key, keys - 1), scores[j][i]);
-                scores[j][i] = key < seen[i] ? score : -INFINITY;
-            }
+            bvec4 is_seen = lessThan(ivec4(first_key + across + j * ACROSS), seen);
+            scores[j] = mix(vec4(-INFINITY), scores[j], is_seen);
             higher = max(higher, scores[j]);
         }
         higher = merge_across(higher, false);
@@ -138,7 +127,7 @@ void main()
         totals = totals * kept + scores[0] + scores[1] + scores[2] + scores[3];
         [[unroll]] for (int j = 0; j < 4; j++)
             sums[j] *= kept;
-        weigh_values(head, scores, first_key, keys, column, sums);
+        weigh_values(scores, v, sums);
     }
 
     totals = merge_across(totals, true);

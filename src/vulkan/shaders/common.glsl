@@ -11,6 +11,10 @@
 #define OPERAND(name, n) layout(constant_id = n) const uint name = 0
 #define OPTION(name, n, preset) layout(constant_id = CONSTANT_FIRST_OPTION + n) const int name = preset
 
+/* A thread waits for a load only when it needs the value, so a loop that is bound by their latency
+ * takes this many a turn, without branches: past its end it repeats one and drops the value. */
+const int LOADS_IN_FLIGHT = 8;
+
 layout(local_size_x = GROUP_SIZE) in;
 
 layout(binding = 0) buffer Words0 { uint words0[]; };

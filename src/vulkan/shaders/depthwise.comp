@@ -4,6 +4,8 @@
 #include "common.glsl"
 #include "real_product.glsl"
 
+OPTION(TURN, PRODUCT_OPTION_TILE, 1); /* The taps that are loaded together. It divides them. */
+
 const int TAPS = SIZE_0 * SIZE_1 * SIZE_2;
 
 vec4 load_channels(int position, int quad)
@@ -28,11 +30,11 @@ void main()
 
     /* Padding is loaded from somewhere harmless, since a branch would keep loads from overlapping. */
     vec4 sums = vec4(0);
-    for (int line = 0; line < TAPS; line += SIZE_2) {
-        for (int i = 0; i < SIZE_2; i++) {
-            int position = tap_position(from, line + i);
+    for (int first = 0; first < TAPS; first += TURN) {
+        [[unroll]] for (int i = 0; i < TURN; i++) {
+            int position = tap_position(from, first + i);
             vec4 x = load_channels(max(position, 0), quad) - from.zero;
-            sums = fma(mix(x, vec4(0), bvec4(position < 0)), load_w(m, line + i, quad), sums);
+            sums = fma(mix(x, vec4(0), bvec4(position < 0)), load_w(m, first + i, quad), sums);
         }
     }
     finish(m, row, quad, sums);

@@ -75,7 +75,6 @@ number apply_integer(uint fn, uint dtype, number a, number b, number c)
     case PT_FN_SUB: return add(a, negate(b));
     case PT_FN_MUL: return multiply(a, b);
     case PT_FN_FMA: return add(multiply(a, b), c);
-    case PT_FN_POW: return integer_power(dtype, a, b);
     case PT_FN_MIN: return is_less(dtype, b, a) ? b : a;
     case PT_FN_MAX: return is_less(dtype, a, b) ? b : a;
     case PT_FN_CLAMP: a = is_less(dtype, a, b) ? b : a; return is_less(dtype, c, a) ? c : a;
@@ -84,8 +83,7 @@ number apply_integer(uint fn, uint dtype, number a, number b, number c)
     case PT_FN_OR: return a | b;
     case PT_FN_XOR: return a ^ b;
     case PT_FN_SHL: return shifts_out ? number(0) : shift_left(a, int(b.x));
-    case PT_FN_SHR: return shifts_out ? number(fill) : shift_right(a, int(b.x), fill);
-    default: return integer_division(fn, dtype, a, b);
+    default: return shifts_out ? number(fill) : shift_right(a, int(b.x), fill);
     }
 }
 

@@ -9,8 +9,13 @@ void main()
     if (index >= args[ARG_COUNT])
         return;
     vec4 sums = vec4(0);
-    for (int split = 0; split < args[PRODUCT_ARG_SPLITS]; split++)
-        sums += load_reals(X, 4 * (split * args[ARG_COUNT] + index));
+    int last = args[PRODUCT_ARG_SPLITS] - 1;
+    for (int first = 0; first <= last; first += LOADS_IN_FLIGHT) {
+        [[unroll]] for (int i = 0; i < LOADS_IN_FLIGHT; i++) {
+            vec4 part = load_reals(X, 4 * (min(first + i, last) * args[ARG_COUNT] + index));
+            sums += mix(vec4(0), part, bvec4(first + i <= last));
+        }
+    }
     int quad = peel(index, QUADS), row = peel(index, ROWS);
     finish(matrix_of(index), row, quad, sums);
 }

@@ -12,6 +12,16 @@
 #define Register number
 #include "program.glsl"
 
+/* Mesa unrolls no loop that holds another, and interprets the steps instead. So the functions that
+ * loop are there only if the map has one of them. */
+OPTION(LOOPS, MAP_OPTION_LOOPS, 0);
+
+bool is_looped(uint fn, uint dtype)
+{
+    return dtype == PTERON_FLOAT32 ? fn >= PT_FN_FLOOR_DIV && fn <= PT_FN_REM
+                                   : fn >= PT_FN_DIV && fn <= PT_FN_POW;
+}
+
 number immediate(number bits)
 {
     return bits;
@@ -39,6 +49,11 @@ number evaluate(uint fn, uint argument, uint result, number a, number b, number 
     case PT_FN_NE:
     case PT_FN_LT:
     case PT_FN_LE: return number(compare(fn, argument, a, b), 0);
+    }
+    if (LOOPS != 0 && is_looped(fn, argument)) {
+        if (argument == PTERON_FLOAT32)
+            return from_float(float_division(fn, as_float(a), as_float(b)));
+        return fn == PT_FN_POW ? integer_power(argument, a, b) : integer_division(fn, argument, a, b);
     }
     if (argument == PTERON_FLOAT32)
         return from_float(apply_float(fn, as_float(a), as_float(b), as_float(c)));

@@ -23,10 +23,10 @@ void main()
 
     vec4 sums = vec4(0);
     for (int k = 4 * lane; k < DEPTH; k += 4 * lanes) {
-        vec4 x = load_x(from, k, DEPTH);
+        mat4 w;
         [[unroll]] for (int i = 0; i < 4; i++)
-            if (WIDE_X != 0 || k + i < DEPTH)
-                sums = fma(vec4(x[i]), load_w(m, k + i, quad), sums);
+            w[i] = WIDE_X != 0 || k + i < DEPTH ? load_w(m, k + i, quad) : vec4(0);
+        sums += w * load_x(from, k, DEPTH);
     }
     sums = merge_lanes(sums, lane, lanes, 1);
     if (lane == 0 && !is_spare)

@@ -42,7 +42,7 @@ Register run_program(Register operands[PT_MAP_OPERANDS])
         registers[PT_MAP_FIRST_IMMEDIATE + 2 * i + 1] = immediate(immediates[i].zw);
     }
     [[unroll]] for (int i = 0; i < STEP_COUNT; i++) {
-        uint step = STEPS[i];
+        uint step = STEP_COUNT == 1 ? STEP_0 : STEPS[i]; /* One step needs no unrolling. */
         last = apply(step & 127, step >> STEP_ARGUMENT & 31, step >> STEP_RESULT,
                      registers[step >> STEP_A & 31], registers[step >> STEP_B & 31],
                      registers[step >> STEP_C & 31]);

@@ -62,7 +62,8 @@ float divide(float a, float b)
     precise float q_low = q - q_high, b_low = bottom - b_high;
     precise float rest = top - q_high * b_high - q_high * b_low - q_low * b_high - q_low * b_low;
     precise float better = q + rest / bottom;
-    return is_finite(better) && better != 0 ? better : q;
+    bool may_underflow = min(min(abs(top), abs(bottom)), abs(q)) < 1e-25;
+    return is_finite(better) && !may_underflow ? better : q;
 }
 
 /* exp(r) - 1, for r within a half of 0. */

@@ -28,6 +28,8 @@ vec4 load_w(Matrix m, int k, int quad)
     int parameter = parameter_position(m, k, quad);
     if (W_ZERO != 0)
         values -= load_reals(W_ZERO, parameter);
+    else if (!IS_AMONG(DTYPE(W), FLOATS))
+        values -= intBitsToFloat(args[PRODUCT_ARG_ZERO]);
     return BLOCKED != 0 ? values * load_reals(W_SCALE, parameter) : values;
 }
 

@@ -35,12 +35,15 @@ void main()
     int end = index < args[ARG_COUNT] ? min(begin + args[ALONG_ARG_PART_LENGTH], length) : 0;
 
     uvec3 best = uvec3(identity(DTYPE(X), COMBINE), ~0u);
-    for (int i = begin + lane; i < end; i += lanes) {
-        int at = i;
-        if (FINDS_INDEX != 0 && args[ALONG_ARG_HAS_EARLIER] != 0)
-            at = int(load(EARLIER, (outer * length + i) * inner + within).x);
-        int position = (outer * args[ALONG_ARG_WHOLE_LENGTH] + at) * inner + within;
-        best = merge(best, uvec3(load(X, position), at));
+    for (int first = begin + lane; first < end; first += LOADS_IN_FLIGHT * lanes) {
+        [[unroll]] for (int i = 0; i < LOADS_IN_FLIGHT; i++) {
+            int at = min(first + i * lanes, end - 1);
+            if (FINDS_INDEX != 0 && args[ALONG_ARG_HAS_EARLIER] != 0)
+                at = int(load(EARLIER, (outer * length + at) * inner + within).x);
+            int position = (outer * args[ALONG_ARG_WHOLE_LENGTH] + at) * inner + within;
+            uvec3 merged = merge(best, uvec3(load(X, position), at));
+            best = mix(best, merged, bvec3(first + i * lanes < end));
+        }
     }
     best = merge_lanes(best, lane, lanes, gap);
 

@@ -15,7 +15,8 @@ OPTION(SHARED_W, PRODUCT_OPTION_SHARED_W, 1);
 const int OWN_ROWS = TILE & 255, OWN_QUADS = TILE >> 8 & 255, TURN = TILE >> 16;
 const int TILE_ROWS = OWN_ROWS * TILE_THREADS_DOWN, TILE_QUADS = OWN_QUADS * TILE_THREADS_ACROSS;
 const int TURN_VECTORS = TURN / 4, X_PITCH = TURN_VECTORS + 1, W_PITCH = TILE_QUADS + 1;
-const int X_LOADS = TILE_ROWS * TURN_VECTORS / GROUP_SIZE, W_LOADS = TILE_QUADS * TURN / GROUP_SIZE;
+const int X_LOADS = (TILE_ROWS * TURN_VECTORS + GROUP_SIZE - 1) / GROUP_SIZE;
+const int W_LOADS = TILE_QUADS * TURN / GROUP_SIZE;
 const int MOST_ROWS = 8, MOST_QUADS = 2, MOST_LOADS = 4;
 
 shared vec4 shared_x[SHARED_X];
@@ -75,7 +76,8 @@ void main()
             multiply_turn(down, across);
         barrier();
         [[unroll]] for (int i = 0; i < X_LOADS; i++)
-            shared_x[(x_row + i * X_GAP) * X_PITCH + x_vector] = x[i];
+            if ((i + 1) * X_GAP <= TILE_ROWS || x_row + i * X_GAP < TILE_ROWS)
+                shared_x[(x_row + i * X_GAP) * X_PITCH + x_vector] = x[i];
         [[unroll]] for (int i = 0; i < W_LOADS; i++)
             shared_w[w_step * W_PITCH + w_quad + i * W_GAP] = w[i];
         barrier();

@@ -41,18 +41,20 @@ float power(float a, float b)
     if (is_nan(a) || is_nan(b) || (a < 0 && is_finite(a) && !whole))
         return NAN;
     float size = 1, factor = b < 0 ? divide(1, abs(a)) : abs(a);
-    if (whole && abs(b) <= 32) {
-        for (int n = int(abs(b)); n != 0; n >>= 1, factor *= factor)
-            size *= (n & 1) != 0 ? factor : 1;
+    if (whole && abs(b) < 32) {
+        [[unroll]] for (int bit = 0; bit < 5; bit++, factor *= factor)
+            size *= (int(abs(b)) >> bit & 1) != 0 ? factor : 1;
     } else {
         size = exponential(b * logarithm(abs(a)));
     }
     return odd ? copy_sign(size, a) : size;
 }
 
-/* Exact, by long division of the significands. It has the sign of a. */
-float remainder(float a, float b)
+/* Exact, by long division of the significands. It has the sign of a. `is_left` tells whether
+ * there is one, even if it is so small that the device flushes it. */
+float remainder(float a, float b, out bool is_left)
 {
+    is_left = magnitude_bits(a) != 0;
     if (!is_finite(a) || is_nan(b) || magnitude_bits(b) == 0)
         return NAN;
     if (magnitude_bits(a) < magnitude_bits(b))
@@ -61,20 +63,24 @@ float remainder(float a, float b)
     uint rest = significand(a, above), divisor = significand(b, below);
     for (int left = above - below; left >= 0; left -= 8)
         rest = (rest << min(left, 8)) % divisor;
+    is_left = rest != 0;
     precise float size = float(rest) * power_of_two(below >> 1) * power_of_two(below - (below >> 1));
     return copy_sign(size, a);
 }
 
-/* Python's quotient and remainder. */
-vec2 floored_division(float a, float b)
+/* For FLOOR_DIV, MOD and REM. */
+float float_division(uint fn, float a, float b)
 {
-    float rest = remainder(a, b);
+    bool is_left;
+    float rest = remainder(a, b, is_left);
+    if (fn == PT_FN_REM)
+        return rest;
     precise float quotient = divide(a - rest, b);
-    if (rest != 0 && has_sign(rest) != has_sign(b)) {
+    if (is_left && has_sign(a) != has_sign(b)) {
         rest += b;
         quotient -= 1;
     }
-    return vec2(b == 0 ? a / b : roundEven(quotient), rest);
+    return fn == PT_FN_MOD ? rest : b == 0 ? a / b : roundEven(quotient);
 }
 
 /* The cosine and the sine of so many quarter turns and r, which is within an eighth of a turn. */
@@ -174,9 +180,6 @@ float apply_float(uint fn, float a, float b, float c)
 {
     switch (int(fn)) {
     case PT_FN_SIGN: return is_nan(a) ? a : a == 0 ? 0 : copy_sign(1, a);
-    case PT_FN_FLOOR_DIV:
-    case PT_FN_MOD: return floored_division(a, b)[fn == PT_FN_MOD ? 1 : 0];
-    case PT_FN_REM: return remainder(a, b);
     case PT_FN_POW: return power(a, b);
     case PT_FN_FLOOR: return floor(a);
     case PT_FN_CEIL: return ceil(a);

@@ -1,0 +1,440 @@
+/* The Vulkan back end around its shaders: errors, limits, barriers, sharing and the cache. */
+#include "runtime/device.h"
+#include "validation.h"
+#include "vulkan/buffer.h"
+#include "vulkan/pipeline.h"
+
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static pt_vk_device *vulkan_of(pteron_device *device)
+{
+    return pt_vk_device_of(device->main);
+}
+
+static void assert_contains(const char *text, const char *part)
+{
+    if (!strstr(text, part))
+        fail_msg("'%s' lacks '%s'", text, part);
+}
+
+static void assert_fails(test_run *run, pteron_status status, const char *part)
+{
+    assert_int_equal(test_execute(run), status);
+    assert_contains(run->error.message, part);
+}
+
+/* Two layers, over any number of rows. */
+static void network(test_builder *t)
+{
+    pt_shape shape = *SHAPE(t, 1, 32);
+    shape.dim[0] = test_extent(t, 1, 70, 9);
+    pt_value *x = test_input(t, PTERON_FLOAT32, &shape, -1, 1);
+    for (int layer = 0; layer < 2; layer++) {
+        pt_graph_at(t->g, "layer %d", layer);
+        pt_value *w = test_constant(t, PTERON_FLOAT32, SHAPE(t, 32, 32), -1, 1);
+        x = pt_add(t->g, pt_linear(t->g, x, w, NULL), x);
+    }
+    pt_output(t->g, x);
+}
+
+static const test_comparison network_comparison = {network, .rounds = 8, .tolerance = 2e-5};
+
+/* ---- Watching the driver's calls ---- */
+
+static pt_vk_api real;
+static size_t barriers, copies, allocations;
+static size_t allocations_left;
+
+static void VKAPI_CALL count_barrier(VkCommandBuffer buffer, VkPipelineStageFlags from,
+                                     VkPipelineStageFlags to, VkDependencyFlags flags,
+                                     uint32_t count, const VkMemoryBarrier *memory,
+                                     uint32_t buffer_count, const VkBufferMemoryBarrier *buffers,
+                                     uint32_t image_count, const VkImageMemoryBarrier *images)
+{
+    barriers += from == VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT && to == from;
+    real.CmdPipelineBarrier(buffer, from, to, flags, count, memory, buffer_count, buffers,
+                            image_count, images);
+}
+
+static void VKAPI_CALL count_copy(VkCommandBuffer buffer, VkBuffer from, VkBuffer to,
+                                  uint32_t count, const VkBufferCopy *regions)
+{
+    copies++;
+    real.CmdCopyBuffer(buffer, from, to, count, regions);
+}
+
+static VkResult VKAPI_CALL ration_memory(VkDevice device, const VkMemoryAllocateInfo *info,
+                                         const VkAllocationCallbacks *callbacks,
+                                         VkDeviceMemory *memory)
+{
+    if (allocations++ >= allocations_left)
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    return real.AllocateMemory(device, info, callbacks, memory);
+}
+
+static pt_vk_limits real_limits;
+static size_t real_buffer_size;
+
+static int watch(void **state)
+{
+    pt_vk_device *device = vulkan_of(*state);
+    real = device->vk;
+    real_limits = device->limits;
+    real_buffer_size = device->backend.max_buffer_size;
+    barriers = copies = allocations = 0;
+    allocations_left = SIZE_MAX;
+    device->vk.CmdPipelineBarrier = count_barrier;
+    device->vk.CmdCopyBuffer = count_copy;
+    device->vk.AllocateMemory = ration_memory;
+    return 0;
+}
+
+static int restore(void **state)
+{
+    pt_vk_device *device = vulkan_of(*state);
+    device->vk = real;
+    device->limits = real_limits;
+    device->backend.max_buffer_size = real_buffer_size;
+    return test_validation_check(state);
+}
+
+#define WATCHED_TEST(test) cmocka_unit_test_setup_teardown(test, watch, restore)
+
+/* ---- Barriers ---- */
+
+static void VKAPI_CALL drop_barrier(VkCommandBuffer buffer, VkPipelineStageFlags from,
+                                    VkPipelineStageFlags to, VkDependencyFlags flags,
+                                    uint32_t count, const VkMemoryBarrier *memory,
+                                    uint32_t buffer_count, const VkBufferMemoryBarrier *buffers,
+                                    uint32_t image_count, const VkImageMemoryBarrier *images)
+{
+    if (from != VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT || to != from)
+        real.CmdPipelineBarrier(buffer, from, to, flags, count, memory, buffer_count, buffers,
+                                image_count, images);
+}
+
+static void the_layer_reports_a_missing_barrier(void **state)
+{
+    vulkan_of(*state)->vk.CmdPipelineBarrier = drop_barrier;
+    test_run *run = test_prepare(*state, network, NULL, 0);
+    assert_int_equal(test_execute(run), PTERON_OK);
+    test_run_free(run);
+    assert_contains(test_validation_messages(), "SYNC-HAZARD");
+}
+
+/* Three chains of two steps. Each value is an output, so that none takes another's memory. */
+static void chains(test_builder *t)
+{
+    for (int i = 0; i < 3; i++) {
+        pt_value *x = test_input(t, PTERON_FLOAT32, SHAPE(t, 4, 8), -1, 1);
+        pt_output(t->g, x);
+        for (int axis = 0; axis < 2; axis++)
+            pt_output(t->g, x = pt_scan(t->g, x, PT_COMBINE_SUM, axis));
+    }
+}
+
+static void independent_steps_share_their_barriers(void **state)
+{
+    test_compare(*state, &(test_comparison){chains, .tolerance = 1e-5});
+    assert_int_equal(barriers, 1);
+}
+
+/* ---- The error record ---- */
+
+static void lookup_and_store(test_builder *t)
+{
+    pt_graph *g = t->g;
+    pt_value *table = test_constant(t, PTERON_FLOAT32, SHAPE(t, 10, 4), 1, 2);
+    pt_value *tokens = test_input_of(t, PTERON_INT64, SHAPE(t, 2), (int64_t[]){3, -10});
+    pt_value *places = test_input_of(t, PTERON_INT32, SHAPE(t, 2), (int32_t[]){0, 1});
+    const pt_state *cache = pt_state_declare(g, "cache", PTERON_FLOAT32, SHAPE(t, 6, 4), NULL);
+    pt_graph_at(g, "the embedding");
+    pt_value *rows = pt_gather(g, table, 0, &tokens, 1, true);
+    pt_graph_at(g, "the cache");
+    pt_value *all =
+        pt_scatter(g, pt_state_read(g, cache), 0, &places, 1, false, rows, PT_COMBINE_SUM);
+    pt_state_write(g, cache, all);
+    pt_output(g, all);
+}
+
+static void a_bad_index_is_reported_and_changes_no_state(void **state)
+{
+    test_run *run = test_prepare(*state, lookup_and_store, NULL, 0);
+    int64_t *tokens = run->inputs[0].data;
+    int32_t *places = run->inputs[1].data;
+    assert_int_equal(test_execute(run), PTERON_OK);
+    double once = test_element(run, 0, 0);
+
+    tokens[1] = (1LL << 32) + 2;
+    assert_fails(run, PTERON_BAD_INPUT,
+                 "the embedding: an index on axis 0 is 4294967298, wanted -10 to 9");
+    tokens[1] = 9;
+    places[1] = -1;
+    assert_fails(run, PTERON_BAD_INPUT, "the cache: an index on axis 0 is -1, wanted 0 to 5");
+    places[1] = 5;
+    assert_int_equal(test_execute(run), PTERON_OK);
+    assert_true(once > 0 && test_element(run, 0, 0) == 2 * once);
+    test_run_free(run);
+}
+
+/* ---- Limits ---- */
+
+enum { SIDE = 32, SQUARE_BYTES = SIDE * SIDE * sizeof(float) };
+
+/* The last step has more operands than there are slots. */
+static void many_operands(test_builder *t)
+{
+    pt_graph *g = t->g;
+    pt_value *x = test_input(t, PTERON_FLOAT32, SHAPE(t, SIDE, SIDE), -1, 1);
+    for (int i = 0; i < 4; i++)
+        x = pt_linear(g, x, test_constant(t, PTERON_FLOAT32, SHAPE(t, SIDE, SIDE), -1, 1), NULL);
+    for (int i = 0; i < 3; i++) {
+        pt_value *other = test_input(t, PTERON_FLOAT32, SHAPE(t, SIDE, SIDE), -1, 1);
+        x = pt_add(g, x, other);
+    }
+    pt_output(g, x);
+}
+
+static void small_buffers_and_grids_give_the_same_results(void **state)
+{
+    const test_comparison comparison = {many_operands, .tolerance = 2e-5};
+    test_compare(*state, &comparison);
+    size_t whole_copies = copies, whole_allocations = allocations;
+    copies = allocations = 0;
+
+    vulkan_of(*state)->backend.max_buffer_size = 3 * SQUARE_BYTES;
+    test_compare(*state, &comparison);
+    assert_true(allocations > whole_allocations);
+    assert_true(copies > whole_copies);
+
+    vulkan_of(*state)->limits.max_groups = 2;
+    test_compare(*state, &network_comparison);
+}
+
+static void what_does_not_fit_a_binding_goes_to_the_cpu(void **state)
+{
+    vulkan_of(*state)->backend.max_buffer_size = SQUARE_BYTES / 2;
+    test_run *run = test_prepare(*state, network, NULL, 0);
+    assert_int_equal(test_execute(run), PTERON_OK);
+    assert_string_equal(test_step(run, 0)->device, "cpu");
+    test_run_free(run);
+}
+
+static void a_loop_that_the_driver_would_cut_short_is_refused(void **state)
+{
+    vulkan_of(*state)->limits.max_turns = 10;
+    test_run *run = test_prepare(*state, network, NULL, 0);
+    assert_fails(run, PTERON_UNSUPPORTED, "this driver stops at 10");
+    test_run_free(run);
+}
+
+/* The start of a dense view is not on a vector's boundary. */
+static void shifted_input(test_builder *t)
+{
+    pt_graph *g = t->g;
+    pt_value *flat = test_input(t, PTERON_FLOAT32, SHAPE(t, 300), -1, 1);
+    pt_value *x = pt_slice(g, flat, 0, pt_int_of(g, 3), pt_int_of(g, 8 * SIDE), 1);
+    pt_value *w = test_constant(t, PTERON_FLOAT32, SHAPE(t, SIDE, SIDE), -1, 1);
+    pt_output(g, pt_linear(g, pt_reshape(g, x, SHAPE(t, 8, SIDE)), w, NULL));
+}
+
+static void a_misaligned_operand_is_read_right(void **state)
+{
+    test_compare(*state, &(test_comparison){shifted_input, .tolerance = 2e-5});
+}
+
+/* ---- Sharing ---- */
+
+static void new_extents_need_no_new_pipeline(void **state)
+{
+    test_run *run = test_prepare(*state, network, NULL, 0);
+    const pt_table *pipelines = &vulkan_of(*state)->pipelines->by_key;
+    size_t count = pipelines->count;
+    test_compare(*state, &network_comparison);
+    assert_int_equal(pipelines->count, count);
+    test_run_free(run);
+}
+
+static void weights_are_uploaded_once_and_outlive_their_first_user(void **state)
+{
+    test_run *first = test_prepare(*state, network, NULL, 0);
+    assert_true(allocations > 0);
+    allocations = 0;
+    test_run *second = test_prepare(*state, network, NULL, 0);
+    assert_int_equal(allocations, 0);
+    assert_int_equal(test_execute(first), PTERON_OK);
+    double wanted = test_element(first, 0, 7);
+    test_run_free(first);
+
+    assert_int_equal(test_execute(second), PTERON_OK);
+    allocations = 0;
+    assert_int_equal(test_execute(second), PTERON_OK);
+    assert_int_equal(allocations, 0);
+    assert_true(test_element(second, 0, 7) == wanted);
+    test_run_free(second);
+}
+
+typedef struct worker {
+    pteron_device *device;
+    pt_thread thread;
+    double element; /* 0 after a failure. */
+} worker;
+
+static void *prepare_and_run(void *context)
+{
+    worker *w = context;
+    test_run *run = test_prepare(w->device, network, NULL, 0);
+    for (int i = 0; i < 5; i++)
+        w->element = test_execute(run) == PTERON_OK ? test_element(run, 0, 7) : 0;
+    test_run_free(run);
+    return NULL;
+}
+
+static void threads_share_a_new_device(void **state)
+{
+    (void)state;
+    pteron_device *device = test_device("vulkan", 1);
+    worker workers[4];
+    for (size_t i = 0; i < PT_COUNT(workers); i++) {
+        workers[i].device = device;
+        assert_true(pt_thread_start(&workers[i].thread, prepare_and_run, &workers[i]));
+    }
+    for (size_t i = 0; i < PT_COUNT(workers); i++)
+        pt_thread_join(workers[i].thread);
+    for (size_t i = 0; i < PT_COUNT(workers); i++)
+        assert_true(workers[i].element != 0 && workers[i].element == workers[0].element);
+    pteron_device_free(device);
+}
+
+/* ---- Failures ---- */
+
+static void each_allocation_may_fail(void **state)
+{
+    pteron_status status = PTERON_NO_MEMORY;
+    for (allocations_left = 0; status != PTERON_OK; allocations_left++) {
+        allocations = 0;
+        test_run *run = test_prepare(*state, lookup_and_store, NULL, 0);
+        status = test_execute(run);
+        if (status != PTERON_OK) {
+            assert_int_equal(status, PTERON_NO_MEMORY);
+            assert_contains(run->error.message, "bytes: the device is out of memory");
+        }
+        test_run_free(run);
+    }
+    assert_true(allocations_left > 4);
+}
+
+static VkResult VKAPI_CALL lose_device(VkQueue queue, uint32_t count, const VkSubmitInfo *submits,
+                                       VkFence fence)
+{
+    (void)queue, (void)count, (void)submits, (void)fence;
+    return VK_ERROR_DEVICE_LOST;
+}
+
+static void a_lost_device_is_an_error(void **state)
+{
+    test_run *run = test_prepare(*state, network, NULL, 0);
+    assert_int_equal(test_execute(run), PTERON_OK);
+    vulkan_of(*state)->vk.QueueSubmit = lose_device;
+    assert_fails(run, PTERON_DEVICE_ERROR, "the device was lost");
+    test_run_free(run);
+}
+
+static void assert_no_device(const char *name, const char *part)
+{
+    pteron_device_options options = {sizeof options, .name = name};
+    pteron_device *device;
+    pteron_error err;
+    assert_int_equal(pteron_device_open(&options, &device, &err), PTERON_NO_DEVICE);
+    assert_contains(err.message, part);
+}
+
+static void a_missing_device_or_driver_is_an_error(void **state)
+{
+    (void)state;
+    assert_no_device("vulkan:30", "there is no device vulkan:30");
+    const char *given = getenv("VK_DRIVER_FILES");
+    char *drivers = given ? strdup(given) : NULL;
+    setenv("VK_DRIVER_FILES", "no-such-driver.json", 1);
+    assert_no_device("vulkan", "no driver");
+    pteron_device *fallback = test_device("auto", 1);
+    assert_string_equal(pteron_device_describe(fallback)->name, "cpu");
+    pteron_device_free(fallback);
+    assert_int_equal(drivers ? setenv("VK_DRIVER_FILES", drivers, 1) : unsetenv("VK_DRIVER_FILES"),
+                     0);
+    free(drivers);
+}
+
+/* ---- The cache on disk ---- */
+
+/* Opens a device and runs a network on it. True if it found a file that it could use. */
+static bool run_with_cache(const char *folder)
+{
+    pteron_device_options options = {sizeof options, .name = "vulkan", .cache_dir = folder};
+    pteron_device *device;
+    assert_int_equal(pteron_device_open(&options, &device, NULL), PTERON_OK);
+    bool is_hit = vulkan_of(device)->pipelines->cache.saved_hash != 0;
+    test_compare(device, &(test_comparison){chains, .tolerance = 1e-5});
+    pteron_device_free(device);
+    return is_hit;
+}
+
+static void flip_bit(const char *path, long offset, int whence)
+{
+    FILE *file = fopen(path, "r+b");
+    assert_non_null(file);
+    fseek(file, offset, whence);
+    int byte = fgetc(file);
+    fseek(file, offset, whence);
+    fputc(byte ^ 1, file);
+    fclose(file);
+}
+
+static void a_damaged_cache_is_a_miss_and_is_replaced(void **state)
+{
+    (void)state;
+    pt_text folder = {0}, pattern = {0};
+    pt_append(folder.text, sizeof folder.text, "%s/cache", test_validation_folder());
+    pt_append(pattern.text, sizeof pattern.text, "%s/*", folder.text);
+    assert_false(run_with_cache(folder.text));
+    assert_true(run_with_cache(folder.text));
+
+    glob_t files;
+    assert_int_equal(glob(pattern.text, 0, NULL, &files), 0);
+    const char *path = files.gl_pathv[0];
+    flip_bit(path, -1, SEEK_END);
+    assert_false(run_with_cache(folder.text));
+    flip_bit(path, 20, SEEK_SET); /* The driver's version. */
+    assert_false(run_with_cache(folder.text));
+    assert_int_equal(truncate(path, 10), 0);
+    assert_false(run_with_cache(folder.text));
+    assert_true(run_with_cache(folder.text));
+
+    assert_false(run_with_cache(path)); /* Not a folder. */
+    assert_int_equal(unlink(path), 0);
+    assert_int_equal(rmdir(folder.text), 0);
+    globfree(&files);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WATCHED_TEST(the_layer_reports_a_missing_barrier),
+        WATCHED_TEST(independent_steps_share_their_barriers),
+        WATCHED_TEST(a_bad_index_is_reported_and_changes_no_state),
+        WATCHED_TEST(small_buffers_and_grids_give_the_same_results),
+        WATCHED_TEST(what_does_not_fit_a_binding_goes_to_the_cpu),
+        WATCHED_TEST(a_loop_that_the_driver_would_cut_short_is_refused),
+        WATCHED_TEST(a_misaligned_operand_is_read_right),
+        WATCHED_TEST(new_extents_need_no_new_pipeline),
+        WATCHED_TEST(weights_are_uploaded_once_and_outlive_their_first_user),
+        WATCHED_TEST(each_allocation_may_fail),
+        WATCHED_TEST(a_lost_device_is_an_error),
+        VALIDATED_TEST(threads_share_a_new_device),
+        VALIDATED_TEST(a_missing_device_or_driver_is_an_error),
+        VALIDATED_TEST(a_damaged_cache_is_a_miss_and_is_replaced),
+    };
+    return cmocka_run_group_tests(tests, test_validation_start, test_validation_stop);
+}
