@@ -35,8 +35,13 @@
 #include <string.h>
 
 /* A function whose constant arguments select a variant, or that is part of an inner loop. */
+#ifndef PT_SANITIZE
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 32")
+#else /* Instrumenting every variant's own copy would take minutes to compile. */
+#define INLINE static inline
+#define UNROLLED
+#endif
 #define NOT_UNROLLED _Pragma("GCC unroll 1")
 
 #ifndef PT_SIMD_HEADER
