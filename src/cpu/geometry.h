@@ -34,6 +34,12 @@ static inline pt_geometry pt_geometry_of(const pt_window *window, const pt_tenso
         axis->before = window->before[i];
         axis->after = window->after[i];
     }
+    /* Loops run along the width, so one that is only there for the rank's sake trades places. */
+    const pt_axis_geometry across = g.axes[PT_WIDTH];
+    if (window && across.inputs == 1 && across.outputs == 1 && across.size == 1 && !across.before) {
+        g.axes[PT_WIDTH] = g.axes[PT_HEIGHT];
+        g.axes[PT_HEIGHT] = across;
+    }
     return g;
 }
 

@@ -153,6 +153,9 @@ typedef struct pt_float_loops {
     int lanes, panel;
     void (*gemm)(const pt_gemm *call);
 
+    /* The same for a panel of one column and no padding, with vectors along k. x's step is 1. */
+    void (*gemm_column)(const pt_gemm *call);
+
     /* Dequantizes `count` k of a panel from `first` on, into the form that gemm reads. */
     void (*expand)(const pt_words *w, int64_t columns, int64_t first, int64_t count, float *out);
 } pt_float_loops;
@@ -212,6 +215,7 @@ typedef struct pt_lane_passes {
 
 typedef struct pt_map_loops {
     pt_lane_passes floats, integers;
+    pt_pass_function leak; /* a < 0 ? a * b : a, of floats. */
 } pt_map_loops;
 
 /* ---- Rows and windows ---- */

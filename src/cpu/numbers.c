@@ -21,49 +21,30 @@
         return so_far;                                                                             \
     }
 
-/* The same for an extreme, where b replaces a if `beats`. */
-#define EXTREME_LOOPS(name, beats)                                                                 \
-    LOOPS(name, (beats) ? b : a)                                                                   \
-    static int64_t name##_find(pt_number *best, const pt_number *next, int64_t count)              \
-    {                                                                                              \
-        int64_t found = -1;                                                                        \
-        pt_number a = *best;                                                                       \
-        for (int64_t i = 0; i < count; i++) {                                                      \
-            pt_number b = next[i];                                                                 \
-            if (beats) {                                                                           \
-                a = b;                                                                             \
-                found = i;                                                                         \
-            }                                                                                      \
-        }                                                                                          \
-        *best = a;                                                                                 \
-        return found;                                                                              \
-    }
-
 LOOPS(real_sum, (pt_number){.f = a.f + b.f})
 LOOPS(real_product, (pt_number){.f = a.f * b.f})
 LOOPS(whole_sum, (pt_number){.i = (int64_t)((uint64_t)a.i + (uint64_t)b.i)})
 LOOPS(whole_product, (pt_number){.i = (int64_t)((uint64_t)a.i * (uint64_t)b.i)})
-EXTREME_LOOPS(real_min, !(b.f >= a.f) && !isnan(a.f))
-EXTREME_LOOPS(real_max, !(b.f <= a.f) && !isnan(a.f))
-EXTREME_LOOPS(signed_min, b.i < a.i)
-EXTREME_LOOPS(signed_max, b.i > a.i)
-EXTREME_LOOPS(unsigned_min, (uint64_t)b.i < (uint64_t)a.i)
-EXTREME_LOOPS(unsigned_max, (uint64_t)b.i > (uint64_t)a.i)
+LOOPS(real_min, (pt_number){.i = !(b.f >= a.f) && !isnan(a.f) ? b.i : a.i})
+LOOPS(real_max, (pt_number){.i = !(b.f <= a.f) && !isnan(a.f) ? b.i : a.i})
+LOOPS(signed_min, (pt_number){.i = b.i < a.i ? b.i : a.i})
+LOOPS(signed_max, (pt_number){.i = b.i > a.i ? b.i : a.i})
+LOOPS(unsigned_min, (pt_number){.i = (uint64_t)b.i < (uint64_t)a.i ? b.i : a.i})
+LOOPS(unsigned_max, (pt_number){.i = (uint64_t)b.i > (uint64_t)a.i ? b.i : a.i})
 
-#define PLAIN(name, ...) ((pt_combiner){{__VA_ARGS__}, name##_each, name##_along, NULL})
-#define EXTREME(name, ...) ((pt_combiner){{__VA_ARGS__}, name##_each, name##_along, name##_find})
+#define COMBINER(name, ...) ((pt_combiner){{__VA_ARGS__}, name##_each, name##_along})
 
 pt_combiner pt_combiner_of(pt_combine combine, pteron_dtype dtype)
 {
     bool is_real = pt_is_float(dtype), is_min = combine == PT_COMBINE_MIN;
     if (combine == PT_COMBINE_PRODUCT)
-        return is_real ? PLAIN(real_product, .f = 1) : PLAIN(whole_product, .i = 1);
+        return is_real ? COMBINER(real_product, .f = 1) : COMBINER(whole_product, .i = 1);
     if (!is_min && combine != PT_COMBINE_MAX)
-        return is_real ? PLAIN(real_sum, .f = 0) : PLAIN(whole_sum, .i = 0);
+        return is_real ? COMBINER(real_sum, .f = 0) : COMBINER(whole_sum, .i = 0);
     if (is_real)
-        return is_min ? EXTREME(real_min, .f = INFINITY) : EXTREME(real_max, .f = -INFINITY);
+        return is_min ? COMBINER(real_min, .f = INFINITY) : COMBINER(real_max, .f = -INFINITY);
     if (dtype == PTERON_UINT64)
-        return is_min ? EXTREME(unsigned_min, .i = -1) : EXTREME(unsigned_max, .i = 0);
-    return is_min ? EXTREME(signed_min, .i = pt_dtype_max(dtype))
-                  : EXTREME(signed_max, .i = pt_dtype_min(dtype));
+        return is_min ? COMBINER(unsigned_min, .i = -1) : COMBINER(unsigned_max, .i = 0);
+    return is_min ? COMBINER(signed_min, .i = pt_dtype_max(dtype))
+                  : COMBINER(signed_max, .i = pt_dtype_min(dtype));
 }

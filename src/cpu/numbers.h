@@ -6,7 +6,7 @@
 
 enum { PT_NUMBERS_AT_ONCE = 256 }; /* A run that fits on the stack. */
 
-/* What each combines with is `next`. A NaN stays, and integers wrap when they are stored. */
+/* The first of equal extremes stays, and so does a NaN. Integers wrap when they are stored. */
 typedef struct pt_combiner {
     pt_number identity;
 
@@ -15,10 +15,6 @@ typedef struct pt_combiner {
 
     /* `so_far` with all in turn, each of which it replaces with the running result. */
     pt_number (*along)(pt_number so_far, pt_number *next, int64_t count);
-
-    /* Of a minimum or maximum: the first that beats *best, and that no later one beats, or -1. It
-     * becomes *best. A NaN beats any number. */
-    int64_t (*find)(pt_number *best, const pt_number *next, int64_t count);
 } pt_combiner;
 
 /* A mean is taken as a sum. */

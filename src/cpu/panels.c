@@ -1,6 +1,7 @@
 /* Packing a product's weights, a panel at a time, from whatever view and dtype they come in. */
 #include "cpu/panels.h"
 
+#include "cpu/patches.h"
 #include "cpu/product.h"
 #include "cpu/strided.h"
 
@@ -60,6 +61,23 @@ static void measure(const pt_node *node, const pt_tensor *w, pt_panel_layout *l)
     }
 }
 
+/* So few columns would leave most of a vector idle, and each is better off with a panel to itself.
+ * The costs count the vector operations for a row. */
+static bool is_thin(const pt_node *node, const pt_tensor *w, const pt_panel_layout *l)
+{
+    enum { COST_OF_A_TOTAL = 6 };
+    int64_t piece = l->is_conv ? w->shape[w->rank - 1] : l->depth;
+    if (l->is_conv && pt_joins_taps(&node->attrs.conv, w->rank, piece))
+        piece *= w->shape[w->rank - 2];
+    if (l->bits < 32 || l->depth == 0 || l->columns > l->lanes / 2)
+        return false;
+    int64_t pieces = l->depth / piece;
+    for (int axis = 0; l->is_conv && node->attrs.conv.transposed && axis < w->rank - 2; axis++)
+        pieces = pt_ceil_div(pieces, node->attrs.conv.window.stride[axis]);
+    return l->columns * (pieces * (pt_ceil_div(piece, l->lanes) + 1) + COST_OF_A_TOTAL) <
+           pieces * piece;
+}
+
 pt_panel_layout pt_panel_layout_of(const pt_isa *isa, const pt_node *node, const pt_tensor *in,
                                    bool are_known)
 {
@@ -67,6 +85,8 @@ pt_panel_layout pt_panel_layout_of(const pt_isa *isa, const pt_node *node, const
     pt_panel_layout l = {node->op == PT_OP_CONV, isa->floats->lanes, isa->floats->panel};
     measure(node, w, &l);
     l.bits = pt_is_float(w->dtype) ? 32 : pt_is_packed(w->dtype) ? 4 : 8;
+    if (is_thin(node, w, &l))
+        l.lanes = l.panel = 1;
     l.blocks = scales->dtype && l.depth ? scales->shape[0] : 1;
     size_t multiple = l.bits == 4 && l.blocks == 1 ? LONGEST_RUN : (size_t)(32 / l.bits);
     l.padded_depth = (int64_t)pt_round_up((size_t)l.depth, multiple);
@@ -196,7 +216,7 @@ static void load_parameters(const packing *p, pt_product_input which, int64_t bl
     pt_product_parameters(p->in, which, block, p->output, p->panel.columns, out);
 }
 
-/* A panel's width is a multiple of four, so loops by fours become vector code. */
+/* For a width that is a multiple of four. Loops by fours become vector code. */
 #define EACH_COLUMN(c, width)                                                                      \
     for (int64_t four = 0; four < (width); four += 4)                                              \
         for (int64_t i = 0, c = four; i < 4; i++, c++) /* NOLINT: a declaration. */
@@ -209,9 +229,13 @@ static void scale_floats(const packing *p)
     for (int64_t block = 0; block < l->blocks; block++) {
         load_parameters(p, PT_PRODUCT_W_SCALE, block, scales);
         load_parameters(p, PT_PRODUCT_W_ZERO, block, zeros);
-        for (int64_t k = 0; k < l->depth / l->blocks; k++, row += width)
-            EACH_COLUMN(c, width)
-                row[c] = (row[c] - zeros[c]) * scales[c];
+        for (int64_t k = 0, length = l->depth / l->blocks; k < length; k++, row += width) {
+            if (width == 1)
+                *row = (*row - *zeros) * *scales;
+            else
+                EACH_COLUMN(c, width)
+                    row[c] = (row[c] - zeros[c]) * scales[c];
+        }
     }
 }
 

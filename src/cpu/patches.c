@@ -1,8 +1,6 @@
 /* Filling in the tables of pointers to x. */
 #include "cpu/patches.h"
 
-enum { FEW_CHANNELS = 32 };
-
 static bool is_pointwise(const pt_geometry *g)
 {
     for (const pt_axis_geometry *axis = g->axes; axis < g->axes + PT_SPATIAL; axis++)
@@ -35,8 +33,8 @@ static void lay_out_conv(const pt_conv_attrs *attrs, bool by_image, pt_patches *
         p->height = pt_ceil_div(across->outputs, across->stride);
     } else if (is_pointwise(&p->g) && has_even_pixels(p->x, &p->row_step)) {
         p->kind = PT_PATCH_ROWS;
-    } else if (p->depth < FEW_CHANNELS && across->dilation == 1 && across->step == p->depth &&
-               attrs->groups == 1) {
+    } else if (pt_joins_taps(attrs, p->x->rank, p->depth) && across->dilation == 1 &&
+               across->step == p->depth) {
         p->kind = PT_PATCH_LINES;
         p->taps /= across->size;
         p->depth *= across->size;

@@ -29,6 +29,14 @@ typedef struct pt_patches {
     size_t table, tap_numbers, padding, edges; /* In the workspace. */
 } pt_patches;
 
+/* Whether a conv over a dense x of that rank has PT_PATCH_LINES. */
+static inline bool pt_joins_taps(const pt_conv_attrs *attrs, int rank, int64_t channels)
+{
+    enum { FEW_CHANNELS = 32 };
+    return channels < FEW_CHANNELS && attrs->groups == 1 && !attrs->transposed &&
+           attrs->window.dilation[rank - 3] == 1;
+}
+
 /* `by_image` gives each of a conv's images a sheet to itself. */
 pt_patches pt_patches_of(const pt_node *node, const pt_tensor *x, const pt_tensor *out,
                          bool by_image);

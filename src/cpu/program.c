@@ -23,7 +23,7 @@ typedef struct instruction {
     pt_pass_function run;
     uint8_t fn, to, from[3];
     uint8_t in[3]; /* Values. Those past the arity repeat the first. */
-    uint8_t slot;  /* Of the workspace, where the result goes. The last pass's goes to `out`. */
+    uint8_t slot;  /* Of the workspace, where the result goes unless it can go straight to `out`. */
 } instruction;
 
 struct pt_program {
@@ -137,12 +137,35 @@ static int lower_operand(compiler *c, int operand, pteron_dtype dtype)
     return emit_unary(c, FIND(c, pt_lanes_of(staged), load[staged]), operand, staged);
 }
 
-/* Powers by libm are slow, and the cube is common. */
-static bool is_cube(const pt_map *map, const pt_map_step *step)
+/* Whether a register is that float32 immediate. */
+static bool is_number(const pt_map *map, int reg, double number)
 {
-    int exponent = step->arg[1] - PT_MAP_FIRST_IMMEDIATE;
-    return step->fn == PT_FN_POW && map->dtypes[step->arg[0]] == PTERON_FLOAT32 && exponent >= 0 &&
-           exponent < PT_MAP_IMMEDIATES && map->immediates[exponent].f == 3;
+    return reg >= PT_MAP_FIRST_IMMEDIATE && reg < PT_MAP_FIRST_STEP &&
+           map->dtypes[reg] == PTERON_FLOAT32 &&
+           map->immediates[reg - PT_MAP_FIRST_IMMEDIATE].f == number;
+}
+
+static const pt_map_step *step_at(const compiler *c, int reg)
+{
+    bool is_step = reg >= PT_MAP_FIRST_STEP && reg != c->source;
+    return is_step ? &c->map->steps[reg - PT_MAP_FIRST_STEP] : NULL;
+}
+
+/* Leaky ReLU and PReLU arrive as a select between x and a multiple of x, by x's sign. This finds
+ * the registers of x and of the factor. */
+static bool is_leak(const compiler *c, const pt_map_step *step, int *x, int *factor)
+{
+    const pt_map_step *test = step->fn == PT_FN_SELECT ? step_at(c, step->arg[0]) : NULL;
+    if (!test || (test->fn != PT_FN_LT && test->fn != PT_FN_LE))
+        return false;
+    bool picks_negatives = is_number(c->map, test->arg[1], 0);
+    const pt_map_step *product = step_at(c, step->arg[picks_negatives ? 1 : 2]);
+    *x = test->arg[!picks_negatives];
+    if (!is_number(c->map, test->arg[picks_negatives], 0) || !product || product->fn != PT_FN_MUL ||
+        step->arg[picks_negatives ? 2 : 1] != *x)
+        return false;
+    *factor = product->arg[product->arg[0] == *x];
+    return product->arg[0] == *x || product->arg[1] == *x;
 }
 
 static int lower(compiler *c, int reg);
@@ -152,12 +175,19 @@ static int lower_step(compiler *c, int index)
     const pt_map *map = c->map;
     const pt_map_step *step = &map->steps[index];
     instruction pass = {.fn = step->fn, .to = map->dtypes[PT_MAP_FIRST_STEP + index]};
+    int x, factor;
+    if (is_leak(c, step, &x, &factor)) {
+        pass.run = c->isa->maps->leak;
+        pass.in[0] = pass.in[2] = (uint8_t)lower(c, x);
+        pass.in[1] = (uint8_t)lower(c, factor);
+        return emit(c, pass);
+    }
     for (int i = 0; i < 3; i++) {
         int reg = step->arg[i < pt_fn_arity((pt_fn)step->fn) ? i : 0];
         pass.in[i] = (uint8_t)lower(c, reg);
         pass.from[i] = map->dtypes[reg];
     }
-    if (is_cube(map, step)) {
+    if (step->fn == PT_FN_POW && is_number(map, step->arg[1], 3)) { /* libm's would be slow. */
         pass.fn = PT_FN_MUL;
         pass.in[1] = pass.in[0];
         pass.in[1] = (uint8_t)lower_function(c, pass, false);
@@ -192,7 +222,8 @@ static void assign_slots(compiler *c)
         busy_until[slot] = last_use[FIRST_RESULT + i];
         c->passes[i].slot = (uint8_t)(c->program->operand_count + slot);
     }
-    c->program->slot_count = c->program->operand_count + slots;
+    c->passes[c->count - 1].slot = (uint8_t)(c->program->operand_count + slots);
+    c->program->slot_count = c->program->operand_count + slots + 1;
 }
 
 static void repeat_immediate(char *row, pt_number number, pteron_dtype dtype)
@@ -320,8 +351,11 @@ static void run_chunk(const pt_program *program, const chunk *part, const pt_mat
 
     int64_t first = out->position + part->row * out->row + part->column,
             size = program->result_size;
+    bool is_spread = part->is_flat && out->row != part->columns;
+    char *slot = NULL;
     for (int i = 0; i < program->pass_count; i++) {
         const instruction *next = &program->passes[i];
+        slot = workspace + next->slot * SLOT_BYTES;
         pt_pass pass = {
             .rows = part->is_flat ? 1 : part->rows,
             .columns = part->is_flat ? part->rows * part->columns : part->columns,
@@ -332,20 +366,25 @@ static void run_chunk(const pt_program *program, const chunk *part, const pt_mat
             .to = (pteron_dtype)next->to,
         };
         if (i + 1 < program->pass_count)
-            values[FIRST_RESULT + i] = pass.out =
-                shrink_to_slot(&pass, workspace + next->slot * SLOT_BYTES);
+            values[FIRST_RESULT + i] = pass.out = shrink_to_slot(&pass, slot);
+        else if (is_spread)
+            pass.out.data = slot;
         next->run(&pass);
     }
+    if (is_spread)
+        pt_copy_matrix((pt_matrix){out->data, first, out->row, 1},
+                       (pt_matrix){slot, 0, part->columns, 1}, part->rows, part->columns,
+                       (size_t)size);
 }
 
-/* Rows are joined if that is free, or if they are so short that it is worth copying operands. */
+/* Rows are joined if that is free, or if they are so short that it is worth copying. */
 static bool should_flatten(const pt_program *program, int64_t columns, const pt_matrix *out,
                            const pt_matrix *operands)
 {
     enum { SHORT_ROW = 8 };
-    if (out->row != columns)
-        return false;
-    for (int i = 0; i < program->operand_count && columns >= SHORT_ROW; i++)
+    if (columns < SHORT_ROW || out->row != columns)
+        return columns < SHORT_ROW;
+    for (int i = 0; i < program->operand_count; i++)
         if (program->dtypes[i] && !is_dense(&operands[i], columns) && !is_one_value(&operands[i]))
             return false;
     return true;

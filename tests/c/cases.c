@@ -85,7 +85,7 @@ static pt_value *operand_like(test_builder *t, const pt_value *x, bool has_rows,
 pt_value *test_any_epilogue(test_builder *t, pt_value *x)
 {
     pt_graph *g = t->g;
-    switch (test_between(t, 0, 9)) {
+    switch (test_between(t, 0, 10)) {
     case 0: return pt_clamp(g, x, 0, INFINITY);
     case 1: return pt_clamp(g, x, -0.5, 0.75);
     case 2: return pt_add(g, operand_like(t, x, true, true), x);
@@ -100,6 +100,13 @@ pt_value *test_any_epilogue(test_builder *t, pt_value *x)
     case 7:
         return pt_quantize(g, pt_clamp(g, x, 0, 6), pt_real(g, PTERON_FLOAT32, 0.02),
                            pt_real(g, PTERON_FLOAT32, -100), PTERON_INT8, -128, 127);
+    case 8: {
+        pt_value *leaked = pt_mul(g, x, operand_like(t, x, false, true)),
+                 *zero = pt_real(g, PTERON_FLOAT32, 0);
+        if (test_one_in(t, 2))
+            return pt_where(g, pt_binary(g, PT_FN_LT, x, zero), leaked, x);
+        return pt_where(g, pt_binary(g, PT_FN_LE, zero, x), x, leaked);
+    }
     default: return x;
     }
 }

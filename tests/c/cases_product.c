@@ -143,7 +143,7 @@ static void linear(test_builder *t, form kind)
 {
     product p = {{.op = PT_OP_MATMUL}, .blocks = 1};
     int64_t large = test_between(t, 0, 7); /* At most one extent is. */
-    p.outputs = large == 0 ? test_between(t, 200, 300) : PICK(t, 1, 7, 16, 24, 33, 48, 64, 81);
+    p.outputs = large == 0 ? test_between(t, 200, 300) : PICK(t, 1, 2, 7, 16, 24, 33, 48, 64, 81);
     p.depth = large == 1 ? test_between(t, 500, 1100) : test_between(t, 1, 70);
     if (kind != FLOATS && test_one_in(t, kind == BYTES ? 8 : 2)) {
         p.blocks = test_between(t, 2, large == 1 ? 20 : 3);
@@ -205,7 +205,7 @@ static void conv(test_builder *t, conv_kind kind, form numbers)
     product p = {{.op = PT_OP_CONV}, .blocks = 1};
     pt_conv_attrs *attrs = &p.spec.attrs.conv;
     int spatial = kind != THREE_BY_THREE && test_one_in(t, 7) ? 3 : 2;
-    int64_t channels = PICK(t, 1, 3, 3, 8, 17, 32, 70), each = PICK(t, 1, 5, 16, 24, 40, 67);
+    int64_t channels = PICK(t, 1, 3, 3, 8, 17, 32, 70), each = PICK(t, 1, 2, 5, 16, 24, 40, 67);
     int64_t size = spatial == 3 ? PICK(t, 1, 2, 3) : PICK(t, 1, 1, 2, 3, 3, 3, 5);
     attrs->groups = (int32_t)PICK(t, 1, 1, 1, 1, 2, 3);
     if (kind == DEPTHWISE) {
@@ -235,7 +235,13 @@ static void conv(test_builder *t, conv_kind kind, form numbers)
     for (int axis = 0; axis < spatial; axis++) {
         int64_t own = kind != THREE_BY_THREE && test_one_in(t, 5) ? test_between(t, 1, 4) : size;
         int64_t room = !is_long ? widest : axis ? 300 : 1;
-        choose_axis(t, kind, axis, own, kind == THREE_BY_THREE ? 16 : room, &p);
+        if (axis == spatial - 1 && kind != THREE_BY_THREE &&
+            test_one_in(t, 8)) { /* As a sequence has. */
+            pt_shape_push(t->g, &p.x, pt_int_of(t->g, 1));
+            pt_shape_push(t->g, &p.w, pt_int_of(t->g, 1));
+        } else {
+            choose_axis(t, kind, axis, own, kind == THREE_BY_THREE ? 16 : room, &p);
+        }
     }
     pt_shape_push(t->g, &p.x, pt_int_of(t->g, channels * attrs->groups));
     pt_shape_push(t->g, &p.w, pt_int_of(t->g, channels));

@@ -183,7 +183,7 @@ static void multiply_panel(const item *it, const slice *part, const slice *next,
     float *expanded = (float *)(it->workspace + s->expanded);
     if (panel.w.bits < 32)
         s->isa->floats->expand(&panel.w, panel.columns, part->k, count, expanded);
-    s->isa->floats->gemm(&(pt_gemm){
+    (s->panels.layout.panel == 1 ? s->isa->floats->gemm_column : s->isa->floats->gemm)(&(pt_gemm){
         .x = part->x,
         .x_step = 1,
         .columns = panel.columns,

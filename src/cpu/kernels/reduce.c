@@ -3,6 +3,8 @@
 #include "cpu/numbers.h"
 #include "cpu/strided.h"
 
+#include <math.h>
+
 /* An item is a part of the length, for a band of the inner axis. Only float32 reductions have more
  * than one part. How many depends on the shape alone, and so then does the order of the sums. */
 typedef struct sweep {
@@ -36,6 +38,9 @@ static sweep sweep_of(const pt_recorder *r, int axes)
 
 static sweep_item locate(const sweep *s, int64_t item)
 {
+    if (s->bands == 1 && s->parts == 1) /* Items may be so short that dividing would dominate. */
+        return (sweep_item){s->in->offset + item * s->length * s->inner, s->length, item * s->inner,
+                            s->inner};
     int64_t column = item % s->bands * PT_NUMBERS_AT_ONCE, row = item / s->bands;
     int64_t start = row % s->parts * s->part_length;
     return (sweep_item){s->in->offset + (row / s->parts * s->length + start) * s->inner + column,
@@ -198,11 +203,23 @@ static void scan_record(pt_recorder *r, void *state)
 
 static int64_t find_extreme(const sweep *s, const sweep_item *item, int64_t column)
 {
+    if (s->in->dtype == PTERON_FLOAT32 && s->inner == 1) {
+        const float *x = (const float *)s->in->data + item->from;
+        float extreme = s->isa->rows->reduce(x, item->length, s->combine);
+        int64_t index = 0;
+        while (x[index] != extreme && !isnan(x[index]))
+            index++;
+        return index;
+    }
     pt_number next[PT_NUMBERS_AT_ONCE], best = s->combiner.identity;
     int64_t index = 0;
     for (int64_t row = 0; row < item->length; row += PT_NUMBERS_AT_ONCE) {
-        int64_t found = s->combiner.find(&best, next, load_down(s, item, column, row, next));
-        index = found < 0 ? index : row + found;
+        int64_t count = load_down(s, item, column, row, next), before = best.i, earlier = 0;
+        best = s->combiner.along(best, next, count);
+        for (int64_t i = 0; i < count;
+             i++) /* The running extreme is final from its own place on. */
+            earlier += next[i].i != best.i;
+        index = best.i == before ? index : row + earlier;
     }
     return index;
 }

@@ -42,6 +42,14 @@ INLINE void add_any_line(variant shape, const pt_depthwise *call, const float *l
 {
     for (int64_t k = 0; k < call->size; k++, first += call->dilation) {
         vf weight = v_load(w + k * LANES);
+        if (first >= 0 && first + (shape.pixels - 1) * call->stride < call->width) {
+            int64_t at = first * call->pixel_stride, step = call->stride * call->pixel_stride;
+            EACH_PIXEL(p) {
+                sums[p] = v_fma(v_load_upto(line + at, lanes), weight, sums[p]);
+                at = opaque(at + step);
+            }
+            continue;
+        }
         EACH_PIXEL(p) {
             int64_t pixel = first + p * call->stride;
             if ((uint64_t)pixel < (uint64_t)call->width)

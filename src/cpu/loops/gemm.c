@@ -71,6 +71,45 @@ static void gemm(const pt_gemm *call)
               call->ahead);
 }
 
+INLINE void column_tile(const pt_gemm *call, int64_t row, int rows)
+{
+    vf sums[PT_TILE_ROWS];
+    EACH_ROW(r)
+        sums[r] = v_splat(0);
+    int64_t depth = call->x.depth;
+    for (int64_t tap = 0; tap < call->x.taps; tap++) {
+        const float *x[PT_TILE_ROWS], *w = call->w + tap * depth;
+        EACH_ROW(r)
+            x[r] = (const float *)call->x.pieces[tap * call->x.pitch + row + r] + call->x.offset;
+        int64_t k = 0;
+        for (; k + LANES <= depth; k = opaque(k + LANES))
+            EACH_ROW(r)
+                sums[r] = v_fma(v_load(x[r] + k), v_load(w + k), sums[r]);
+        if (k < depth)
+            EACH_ROW(r)
+                sums[r] =
+                    v_fma(v_load_some(x[r] + k, depth - k), v_load_some(w + k, depth - k), sums[r]);
+    }
+    EACH_ROW(r) {
+        float sum = v_sum(sums[r]) + (call->bias ? *call->bias : 0);
+        if (call->addend)
+            sum += call->addend[(row + r) * call->addend_stride];
+        if (call->clamps)
+            sum = v_clamp(v_splat(sum), v_splat(call->low), v_splat(call->high))[0];
+        call->out[(row + r) * call->out_stride] = sum;
+    }
+}
+
+static void gemm_column(const pt_gemm *shared)
+{
+    const pt_gemm call = *shared; /* A copy, which the stores cannot alias. */
+    int64_t row = 0;
+    for (; row + PT_TILE_ROWS <= call.x.count; row += PT_TILE_ROWS)
+        column_tile(&call, row, PT_TILE_ROWS);
+    for (; row < call.x.count; row++)
+        column_tile(&call, row, 1);
+}
+
 INLINE vi unpack(vu words, int bits, int64_t k)
 {
     if (bits == 8)
@@ -106,4 +145,4 @@ static void expand(const pt_words *w, int64_t columns, int64_t first, int64_t co
         expand_bits(w, 4, width, first, first + count, out);
 }
 
-const pt_float_loops PT_FOR_ISA(pt_float_loops) = {LANES, PANEL, gemm, expand};
+const pt_float_loops PT_FOR_ISA(pt_float_loops) = {LANES, PANEL, gemm, gemm_column, expand};

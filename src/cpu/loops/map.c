@@ -167,6 +167,7 @@ PASS(float_silu, 1, vf, v_silu(a))
 PASS(float_gelu, 1, vf, v_gelu(a))
 PASS(float_gelu_tanh, 1, vf, v_gelu_tanh(a))
 PASS(float_hardswish, 1, vf, v_hardswish(a))
+PASS(float_leak, 2, vf, v_select(a < 0, (a * b), a))
 PASS(float_to_bool, 1, vf, -(a != 0))
 PASS(float_to_int, 1, vf, truncate_to_int(a))
 PASS(fit_float16, 1, vf, round_to_float16(a))
@@ -307,6 +308,7 @@ const pt_map_loops PT_FOR_ISA(pt_map_loops) = {
                      [PTERON_FLOAT32] = any_copy},
     .floats.convert = {[PTERON_BOOL] = float_to_bool, [PTERON_INT32] = float_to_int},
     .floats.fit = fit_float,
+    .leak = float_leak,
 
     .integers.apply =
         {
