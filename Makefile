@@ -50,7 +50,9 @@ sanitize:
 	$(call build,build-asan,-DPTERON_TESTS=ON -DPTERON_SANITIZE=$(SANITIZERS))
 	$(call ctest,build-asan)
 
-# Links the command without Vulkan and without each importer in turn.
+# Links the command without Vulkan and without each importer in turn. It is not optimized, and
+# gcc then warns of overflows on paths that cannot be taken.
+reduced: override CMAKE_FLAGS += -DPTERON_WERROR=OFF
 reduced:
 	for part in PTE TFLITE COREML; do \
 	  $(call build,build-reduced,-DCMAKE_BUILD_TYPE=None -DPTERON_VULKAN=OFF -DPTERON_PTE=ON \
