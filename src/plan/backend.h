@@ -38,6 +38,9 @@ typedef struct pt_step {
     void *prepared; /* The back end's own. */
 } pt_step;
 
+/* Whether an input that is not packed reaches the step where it lies, and not through a copy. */
+bool pt_step_reads_in_place(const pt_step *step, uint32_t input);
+
 typedef struct pt_stage_options {
     pteron_precision precision;
 } pt_stage_options;

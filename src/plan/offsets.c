@@ -75,7 +75,7 @@ static void merge_with_next(pt_offsets *o, size_t at)
     }
 }
 
-bool pt_offsets_return(pt_offsets *o, const pt_place *place)
+static bool add_gap(pt_offsets *o, const pt_place *place)
 {
     pt_place gap = {PT_IN_BUFFER, place->index, place->offset, room_for(o, place)};
     if (!PT_PUSH(o->arena, &o->gaps, gap))
@@ -87,5 +87,18 @@ bool pt_offsets_return(pt_offsets *o, const pt_place *place)
     merge_with_next(o, at);
     if (at > 0)
         merge_with_next(o, at - 1);
+    return true;
+}
+
+bool pt_offsets_return(pt_offsets *o, const pt_place *place)
+{
+    o->resting[o->resting_count++] = *place;
+    o->resting_bytes += room_for(o, place);
+    while (o->resting_count == PT_COUNT(o->resting) || o->resting_bytes > o->resting_limit) {
+        if (!add_gap(o, o->resting))
+            return false;
+        o->resting_bytes -= room_for(o, o->resting);
+        memmove(o->resting, o->resting + 1, --o->resting_count * sizeof *o->resting);
+    }
     return true;
 }

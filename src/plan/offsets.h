@@ -5,10 +5,18 @@
 
 #include "plan/backend.h"
 
-/* Set the first three fields and zero the rest. */
+/* Set the first four fields and zero the rest. */
 typedef struct pt_offsets {
     pt_arena *arena;
     size_t alignment, chunk_limit;
+
+    /* Returned places rest, the latest few of them, as long as they come to no more bytes than
+     * this. On a GPU, reusing one at once would put a barrier between steps that are independent.
+     */
+    size_t resting_limit;
+    pt_place resting[8]; /* The oldest first. */
+    size_t resting_count, resting_bytes;
+
     PT_LIST(size_t) chunk_sizes;
     PT_LIST(pt_place) gaps; /* In order, with none touching. */
 } pt_offsets;

@@ -4,6 +4,8 @@
 #include "graph/constant.h"
 #include "plan/offsets.h"
 
+#define GPU_RESTING_BYTES ((size_t)16 << 20)
+
 typedef struct planner {
     const pt_stage *stage;
     pt_env *env;
@@ -196,8 +198,10 @@ pteron_status pt_plan_build(const pt_stage *stage, pt_env *env, pt_arena *arena,
         .prepared = stage->prepared,
     };
     size_t limit = backend->max_buffer_size / backend->alignment * backend->alignment;
-    planner p = {stage,     env, arena, plan, .offsets = {arena, backend->alignment, limit},
-                 .err = err};
+    size_t resting = backend->uses_host_memory ? 0 : GPU_RESTING_BYTES;
+    planner p = {
+        stage,     env, arena, plan, .offsets = {arena, backend->alignment, limit, resting},
+        .err = err};
     pt_arena scratch = {arena->allocator};
     pteron_status status = build(&p, &scratch);
     pt_arena_free(&scratch);

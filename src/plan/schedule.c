@@ -170,7 +170,7 @@ static bool has_bit(uint32_t mask, const pt_node *node, uint32_t input)
     return bit < 32 && mask >> bit & 1;
 }
 
-static bool can_read(const pt_step *step, uint32_t input)
+bool pt_step_reads_in_place(const pt_step *step, uint32_t input)
 {
     const pt_value *v = step->node->in[input];
     if (pt_is_dense(v) || has_bit(step->claim.strided, step->node, input))
@@ -204,7 +204,7 @@ static pteron_status schedule_kernel(scheduler *s, const pt_node *node)
     for (uint32_t i = 0; i < node->input_count; i++) {
         if (!node->in[i] || has_bit(task.step.claim.packed, node, i))
             task.in[i] = (pt_input_ref){node->in[i], NULL, true};
-        else if (can_read(&task.step, i) || (is_scatter && i == 0))
+        else if (pt_step_reads_in_place(&task.step, i) || (is_scatter && i == 0))
             PT_TRY(refer(s, node->in[i], &task.in[i]));
         else
             PT_TRY(refer_densely(s, node->in[i], node->origin, &task.in[i]));

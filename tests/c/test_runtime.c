@@ -1,6 +1,6 @@
 /* Running schedules: state, branches, loops, run-time offsets, and what a run may allocate. Each
  * test runs on the CPU, and on Vulkan where the build has it. */
-#include "support.h"
+#include "validation.h"
 
 #include "plan/offsets.h"
 
@@ -31,6 +31,7 @@ static void counted_release(void *context, void *memory)
 typedef struct fixture {
     counter counter;
     pteron_device *device;
+    void *validated;
 } fixture;
 
 static int open_device(void **state, const char *name)
@@ -47,7 +48,9 @@ static int close_device(void **state)
     pteron_device_free(f->device);
     long leaks = f->counter.live;
     free(f);
-    return leaks != 0;
+    if (leaks) /* cmocka leaves a group's teardown out of the exit status. */
+        exit(EXIT_FAILURE);
+    return 0;
 }
 
 static test_run *prepare(void **state, test_build build, int variant)
@@ -335,7 +338,7 @@ static void live_places_never_overlap(void **state)
 {
     (void)state;
     pt_arena arena = {pt_allocator_or_default(NULL)};
-    pt_offsets offsets = {&arena, 16, 4096};
+    pt_offsets offsets = {&arena, 16, 4096, 1500};
     pt_place live[24] = {0};
     test_rng rng = {1};
     for (int turn = 0; turn < 20000; turn++) {
@@ -349,7 +352,8 @@ static void live_places_never_overlap(void **state)
             assert_true(q == p || q->pool == PT_ABSENT || q->index != p->index ||
                         q->offset + q->size <= p->offset || p->offset + p->size <= q->offset);
     }
-    assert_in_range(offsets.chunk_sizes.count, 3, 7); /* The most that is ever live fills six. */
+    assert_in_range(offsets.chunk_sizes.count, 3,
+                    7); /* What is live or resting fills at most that. */
     pt_arena_free(&arena);
 }
 
@@ -357,6 +361,24 @@ static int open_cpu(void **state)
 {
     return open_device(state, "cpu");
 }
+
+#ifdef PT_WITH_VULKAN
+/* The validation layer's own device keeps its log open until this one has been closed. */
+static int open_vulkan(void **state)
+{
+    void *validated;
+    int failed = test_validation_start(&validated) || open_device(state, "vulkan");
+    if (!failed)
+        ((fixture *)*state)->validated = validated;
+    return failed;
+}
+
+static int close_vulkan(void **state)
+{
+    void *validated = ((fixture *)*state)->validated;
+    return close_device(state) || test_validation_stop(&validated);
+}
+#endif
 
 int main(void)
 {
@@ -376,5 +398,8 @@ int main(void)
     const struct CMUnitTest once[] = {cmocka_unit_test(live_places_never_overlap)};
     int failures = cmocka_run_group_tests(once, NULL, NULL);
     failures += cmocka_run_group_tests_name("cpu", on_any_device, open_cpu, close_device);
+#ifdef PT_WITH_VULKAN
+    failures += cmocka_run_group_tests_name("vulkan", on_any_device, open_vulkan, close_vulkan);
+#endif
     return failures;
 }
