@@ -361,10 +361,14 @@ def _language_models():
     for length in 2, 32, 512:
         sample("llama::fast_hadamard_transform", real(3, length))
     sample("llama::fallback", query)
-    ints = [whole(*x.shape, dtype=i8) for x in (query, keys, values)]
+    ints = [whole(*shape, dtype=i8) for shape in (query.shape, (1, 600, 2, 8), (1, 600, 2, 8))]
     rows = [(*x.shape[:3], 1) for x in ints]
     qparams = [p for shape in rows for p in (whole(*shape, dtype=i8), positive(*shape) / 30)]
-    sample("llama::custom_quantized_sdpa", *ints, 4, None, 0.0, True, None, *qparams, False)
+    for position in 4, 254, 597:
+        arguments = position, None, 0.0, True, None
+        sample("llama::custom_quantized_sdpa", *ints, *arguments, *qparams, False)
+    swapped = [x.transpose(1, 2).contiguous() for x in ints + qparams]
+    sample("llama::custom_quantized_sdpa", *swapped[:3], *arguments, *swapped[3:], True)
 
 
 for _family in (

@@ -120,6 +120,27 @@ def test_empty_is_zeros(check, name):
     check(name, [2, 3], wanted=np.zeros((2, 3), i32))
 
 
+def test_quantized_attention_follows_its_position(start):
+    program = Program()
+    m = program.method()
+    position = m.prim("aten::_local_scalar_dense", m.input(i64, ()))
+    values = (np.arange(600) % 100).astype(i8).reshape(1, -1, 1, 1)
+    qkv = [np.zeros((1, 1, 1, 1), i8), values, values]
+    qparams = [m.constant(p) for x in qkv for p in (np.zeros_like(x), np.ones_like(x, f32))]
+    arguments = *map(m.constant, qkv), position, None, 0.0, True, None, *qparams, False
+    m.output(
+        m.call("llama::custom_quantized_sdpa.out", *arguments, out=m.tensor(f32, (1, 1, 1, 1)))
+    )
+    session = start(program)
+    for at in 0, 255, 256, 599, 3:
+        assert session.run(np.array(at))[0].item() == pytest.approx(
+            values[0, : at + 1].mean(), 1e-5
+        )
+    for at in -1, 600:
+        with pytest.raises(pteron.Error, match=f"position in the cache is {at}"):
+            session.run(np.array(at))
+
+
 def test_quantized_add(check):
     a, b = array(u8, 0, 10, 255), array(u8, 8, 20, 255)
     arguments = a, 0.5, 2, 0, 255, b, 0.25, 4, 0, 255, 0.5, 1, 0, 200

@@ -96,21 +96,27 @@ static pt_value *attention_with_cache(pt_aten_call *call)
     return heads_first(call->g, attend(call, qkv, position, MASK));
 }
 
-/* Each of q, k and v has a zero point and then a scale for each token and head. */
+/* Each of q, k and v has a zero point and then a scale for each token and head. With no mask, only
+ * the used part of a cache is dequantized, in strides so that few positions need a new plan. */
 static pt_value *quantized_attention(pt_aten_call *call)
 {
-    enum { POSITION = 3, MASK, QPARAMS = 8, HAS_HEADS_FIRST = 14 };
+    enum { POSITION = 3, MASK, QPARAMS = 8, HAS_HEADS_FIRST = 14, STRIDE = 256 };
     pt_graph *g = call->g;
-    bool has_heads_first = pt_arg_flag(call, HAS_HEADS_FIRST, false);
+    int tokens = pt_arg_flag(call, HAS_HEADS_FIRST, false) ? HEADS : TOKENS;
+    pt_int position = pt_arg_int(call, POSITION, 0);
+    pt_int used = pt_int_add(g, position, pt_dim(g, pt_arg_tensor(call, 0), tokens));
+    used = pt_int_affine(g, pt_int_ceil_div(g, used, pt_int_of(g, STRIDE)), STRIDE, 0);
+    used = pt_int_max(g, used, pt_int_of(g, STRIDE));
     pt_value *qkv[3];
     for (size_t i = 0; i < PT_COUNT(qkv); i++) {
-        pt_value *x =
-            pt_dequantize(g, pt_arg_ranked(call, i, 4, 4), pt_arg_tensor(call, QPARAMS + 2 * i + 1),
-                          pt_arg_optional(call, QPARAMS + 2 * i));
-        qkv[i] = has_heads_first ? x : heads_first(g, x);
+        pt_value *parts[] = {pt_arg_ranked(call, i, 4, 4), pt_arg_tensor(call, QPARAMS + 2 * i + 1),
+                             pt_arg_tensor(call, QPARAMS + 2 * i)};
+        for (size_t j = 0; j < PT_COUNT(parts) && i > 0 && !pt_arg_optional(call, MASK); j++)
+            parts[j] =
+                pt_aten_head(g, parts[j], tokens, pt_int_min(g, used, pt_dim(g, parts[j], tokens)));
+        qkv[i] = pt_swap_axes(g, pt_dequantize(g, parts[0], parts[1], parts[2]), tokens, HEADS);
     }
-    pt_value *y = attend(call, qkv, pt_arg_int(call, POSITION, 0), MASK);
-    return has_heads_first ? y : heads_first(g, y);
+    return pt_swap_axes(g, attend(call, qkv, position, MASK), tokens, HEADS);
 }
 
 /* ---- The Walsh-Hadamard transform ---- */

@@ -142,13 +142,20 @@ static pt_value *adaptive_max_pool(pt_aten_call *call)
 
 /* ---- Columns ---- */
 
-/* Adds [..., channels * kernel, windows] into a padded image, and crops that. */
+/* `count` places, `step` apart, along one axis of [kernel rows and columns, window rows and
+ * columns]. */
+static pt_value *spaced(pt_graph *g, pt_int count, int32_t step, int axis)
+{
+    return pt_aten_along(g, pt_binary_real(g, PT_FN_MUL, pt_iota(g, count), step), axis, 4);
+}
+
+/* Adds [batch, channels * kernel, windows] into a padded channels-last image, and crops that. */
 static pt_value *columns_to_image(pt_aten_call *call)
 {
     enum { OUTPUT = 1, KERNEL, DILATION, PADDING, STRIDE };
     pt_graph *g = call->g;
     pt_value *x = pt_to_rank(g, pt_arg_ranked(call, 0, 2, 3), 3);
-    pt_aten_call output = pt_arg_list(call, OUTPUT);
+    pt_shape output = pt_arg_shape(call, OUTPUT);
     pt_window window = {0};
     pt_arg_spatial(call, KERNEL, 2, window.size);
     pt_arg_spatial(call, DILATION, 2, window.dilation);
@@ -156,32 +163,26 @@ static pt_value *columns_to_image(pt_aten_call *call)
     pt_arg_spatial(call, STRIDE, 2, window.stride);
     pt_int taps = pt_int_of(g, (int64_t)window.size[0] * window.size[1]);
     pt_int split[6] = {pt_dim(g, x, 0), pt_int_floor_div(g, pt_dim(g, x, 1), taps)};
-    pt_shape padded = pt_shape_of(g, 0, NULL);
-    pt_shape_push(g, &padded, split[0]);
-    pt_shape_push(g, &padded, split[1]);
+    pt_shape padded = {4, {split[0], NULL, NULL, split[1]}};
     pt_value *places[2];
     for (int axis = 0; axis < 2; axis++) {
-        pt_int extent = pt_int_affine(g, pt_arg_int(&output, (size_t)axis, 0), 1,
-                                      2 * (int64_t)window.before[axis]);
+        padded.dim[1 + axis] =
+            pt_int_affine(g, output.dim[axis], 1, 2 * (int64_t)window.before[axis]);
         int64_t reach = ((int64_t)window.size[axis] - 1) * window.dilation[axis];
-        pt_shape_push(g, &padded, extent);
+        pt_int starts = pt_int_affine(g, padded.dim[1 + axis], 1, -reach);
         split[2 + axis] = pt_int_of(g, window.size[axis]);
-        split[4 + axis] = pt_int_ceil_div(g, pt_int_affine(g, extent, 1, -reach),
-                                          pt_int_of(g, window.stride[axis]));
-        pt_value *tap =
-            pt_binary_real(g, PT_FN_MUL, pt_iota(g, split[2 + axis]), window.dilation[axis]);
-        pt_value *start =
-            pt_binary_real(g, PT_FN_MUL, pt_iota(g, split[4 + axis]), window.stride[axis]);
-        places[axis] =
-            pt_add(g, pt_aten_along(g, tap, axis, 4), pt_aten_along(g, start, 2 + axis, 4));
+        split[4 + axis] = pt_int_ceil_div(g, starts, pt_int_of(g, window.stride[axis]));
+        places[axis] = pt_add(g, spaced(g, split[2 + axis], window.dilation[axis], axis),
+                              spaced(g, split[4 + axis], window.stride[axis], 2 + axis));
     }
-    pt_value *image = pt_scatter(g, pt_aten_filled(g, x->dtype, &padded, 0), 2, places, 2, false,
-                                 pt_aten_resized(g, x, 6, split),
-                                 x->dtype == PTERON_BOOL ? PT_COMBINE_MAX : PT_COMBINE_SUM);
+    pt_value *columns = pt_move_axis(g, pt_aten_resized(g, x, 6, split), 1, -1);
+    pt_value *image =
+        pt_scatter(g, pt_aten_filled(g, x->dtype, &padded, 0), 1, places, 2, false, columns,
+                   x->dtype == PTERON_BOOL ? PT_COMBINE_MAX : PT_COMBINE_SUM);
     for (int axis = 0; axis < 2; axis++)
-        image = pt_slice(g, image, 2 + axis, pt_int_of(g, window.before[axis]),
-                         pt_arg_int(&output, (size_t)axis, 0), 1);
-    return image;
+        image =
+            pt_slice(g, image, 1 + axis, pt_int_of(g, window.before[axis]), output.dim[axis], 1);
+    return pt_aten_channels_first(g, image);
 }
 
 const pt_aten_op pt_aten_window_ops[] = {
