@@ -72,10 +72,13 @@ static const pt_delegate_arg *describe_args(pt_pte_method *m, pt_fb_vector indic
     pt_delegate_arg *args =
         pt_pte_spend(m, indices.count) ? PT_SCRATCH(m->g, pt_delegate_arg, indices.count) : NULL;
     for (size_t i = 0; args && i < indices.count; i++) {
-        const pt_pte_tensor *tensor = pt_pte_slot_in(m, indices, i)->tensor;
+        const pt_pte_slot *slot = pt_pte_slot_in(m, indices, i);
+        const pt_pte_tensor *tensor = slot->tensor;
         args[i].slot = (uint32_t)pt_fb_uint_at(indices, i);
         if (tensor) {
             args[i].declared = tensor->declared;
+            args[i].is_unset = !slot->was_written && !slot->base && !slot->state &&
+                               !tensor->data_index && !tensor->is_external;
             memcpy(args[i].dim_order, tensor->dim_order, sizeof args[i].dim_order);
         }
     }
@@ -165,4 +168,36 @@ pt_bytes pt_delegate_spec(pt_delegate_call *call, const char *key)
             return pt_fb_string(spec, SPEC_VALUE);
     }
     return (pt_bytes){0};
+}
+
+pt_aten_value pt_delegate_string(pt_delegate_call *call, pt_bytes text)
+{
+    const char *copy =
+        pt_delegate_spend(call, text.size) ? pt_arena_string(&call->g->arena, text) : "";
+    pt_graph_check_memory(call->g, copy);
+    return (pt_aten_value){.kind = PT_ATEN_STRING, .string = copy ? copy : ""};
+}
+
+bool pt_delegate_split(pt_delegate_call *call, const char *magic, pt_bytes *flatbuffer,
+                       pt_bytes *data)
+{
+    enum { MAGIC_AT = 4, OFFSET_AT = 10, SIZE_AT = 14, DATA_OFFSET_AT = 18, DATA_SIZE_AT = 22 };
+    pt_bytes blob = call->payload;
+    *flatbuffer = blob;
+    if (pt_bytes_match(blob, MAGIC_AT, magic) &&
+        !(pt_bytes_part(blob, pt_bytes_uint(blob, OFFSET_AT, 4), pt_bytes_uint(blob, SIZE_AT, 4),
+                        flatbuffer) &&
+          pt_bytes_part(blob, pt_bytes_uint(blob, DATA_OFFSET_AT, 4),
+                        pt_bytes_uint(blob, DATA_SIZE_AT, 8), data)))
+        pt_invalid(call->g,
+                   "the payload is cut short: its header describes more than its %zu bytes",
+                   blob.size);
+    return pt_graph_ok(call->g);
+}
+
+void pt_delegate_check_damage(pt_delegate_call *call, const pt_fb *fb)
+{
+    if (fb->damaged)
+        pt_error_set(&call->g->error, PTERON_BAD_MODEL, "%s: the payload is damaged or cut short",
+                     call->place);
 }

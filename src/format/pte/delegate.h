@@ -4,10 +4,12 @@
 
 #include "format/aten/aten.h"
 #include "format/format.h"
+#include "format/wire/flatbuffer.h"
 
 typedef struct pt_delegate_arg {
     pt_aten_declared declared;
     uint8_t dim_order[PT_MAX_RANK]; /* Of a tensor in the program's memory, outermost first. */
+    bool is_unset; /* A tensor that is no constant, and that nothing has read or written yet. */
 
     /* The program's own. */
     uint32_t slot;
@@ -43,6 +45,18 @@ bool pt_delegate_spend(pt_delegate_call *call, size_t work);
 
 /* The value of one of the delegate's compile specs; empty if it has none of that key. */
 pt_bytes pt_delegate_spec(pt_delegate_call *call, const char *key);
+
+/* A copy of text from a payload, as an operator's argument. */
+pt_aten_value pt_delegate_string(pt_delegate_call *call, pt_bytes text);
+
+/* Finds the flatbuffer and the data after it, by the header that XNNPACK and Vulkan share. A
+ * payload without that `magic` is a bare flatbuffer. False, with the graph failed, if it is cut
+ * short. */
+bool pt_delegate_split(pt_delegate_call *call, const char *magic, pt_bytes *flatbuffer,
+                       pt_bytes *data);
+
+/* Damage reads as zeros, so if there was any, it replaces whatever else was found wrong. */
+void pt_delegate_check_damage(pt_delegate_call *call, const pt_fb *fb);
 
 /* Between a tensor's logical axes and their order in memory. Axes past `rank` stay where they are.
  */

@@ -1,29 +1,15 @@
 /* Imports an XNNPACK payload: finds its flatbuffer, and walks its nodes. */
 #include "format/xnnpack/payload.h"
 
-enum {
-    MAGIC_AT = 4,
-    FLATBUFFER_OFFSET_AT = 10,
-    FLATBUFFER_SIZE_AT = 14,
-    DATA_OFFSET_AT = 18,
-    DATA_SIZE_AT = 22,
-};
+enum { MAGIC_AT = 4 };
 enum { GRAPH_NODES = 1, GRAPH_VALUES };
 enum { NODE_TAG, NODE_TABLE, NODE_CLAMP = 3 };
 
-/* Early payloads are a bare flatbuffer. */
-static bool read_header(pt_xnn_payload *p, pt_bytes blob)
+static bool read_header(pt_xnn_payload *p)
 {
-    p->fb.bytes = blob;
-    if (pt_bytes_match(blob, MAGIC_AT, "XH00") &&
-        !(pt_bytes_part(blob, pt_bytes_uint(blob, FLATBUFFER_OFFSET_AT, 4),
-                        pt_bytes_uint(blob, FLATBUFFER_SIZE_AT, 4), &p->fb.bytes) &&
-          pt_bytes_part(blob, pt_bytes_uint(blob, DATA_OFFSET_AT, 4),
-                        pt_bytes_uint(blob, DATA_SIZE_AT, 8), &p->data)))
-        pt_invalid(p->g, "the payload is cut short: its header describes more than its %zu bytes",
-                   blob.size);
-    else if (!pt_bytes_match(p->fb.bytes, MAGIC_AT, "XN00") &&
-             !pt_bytes_match(p->fb.bytes, MAGIC_AT, "XN01"))
+    if (pt_delegate_split(p->call, "XH00", &p->fb.bytes, &p->data) &&
+        !pt_bytes_match(p->fb.bytes, MAGIC_AT, "XN00") &&
+        !pt_bytes_match(p->fb.bytes, MAGIC_AT, "XN01"))
         pt_unsupported(p->g, "the payload is not an XNNPACK graph of version XN00 or XN01");
     return pt_graph_ok(p->g);
 }
@@ -53,7 +39,7 @@ static void import_graph(pt_xnn_payload *p, pt_fb_vector nodes)
 void pt_import_xnnpack(pt_delegate_call *call)
 {
     pt_xnn_payload p = {.g = call->g, .call = call};
-    if (!read_header(&p, call->payload))
+    if (!read_header(&p))
         return;
     p.root = pt_fb_root(&p.fb);
     pt_fb_vector nodes = pt_fb_tables(p.root, GRAPH_NODES);
@@ -62,9 +48,5 @@ void pt_import_xnnpack(pt_delegate_call *call)
     find_missing(nodes, call->missing);
     if (!call->missing->count)
         import_graph(&p, nodes);
-
-    /* Damage reads as zeros, so it is the cause of whatever else was found wrong. */
-    if (p.fb.damaged)
-        pt_error_set(&p.g->error, PTERON_BAD_MODEL, "%s: the payload is damaged or cut short",
-                     call->place);
+    pt_delegate_check_damage(call, &p.fb);
 }
