@@ -27,7 +27,8 @@ pt_value *pt_repeat(pt_graph *g, pt_int turns, pt_turn take, const void *context
     pt_value *first = pt_unsqueeze(g, take(g, context, pt_int_of(g, 0), carried), 0);
     pt_shape shape = first->shape;
     shape.dim[0] = turns;
-    pt_value *values[CARRIED + PT_REPEAT_MAX_CARRIED], *next[CARRIED + PT_REPEAT_MAX_CARRIED];
+    pt_value *values[CARRIED + PT_REPEAT_MAX_CARRIED];
+    pt_value *next[CARRIED + PT_REPEAT_MAX_CARRIED] = {0};
     pt_value *limit = pt_int_tensor(g, turns);
     values[TURN] = pt_integer(g, PTERON_INT64, 1);
     values[GO] = pt_binary(g, PT_FN_LT, values[TURN], limit);

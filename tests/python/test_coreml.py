@@ -80,6 +80,15 @@ def test_halves_are_computed_as_float32_and_narrowed_at_the_end(load):
     assert_array_equal(load(f).session().run(F32([1000]))[0], F16([1000]), strict=True)
 
 
+def test_an_operations_definition_wins_over_its_declared_shape(load):
+    """coremltools leaves a select's condition out of the shape that it infers."""
+    f = Function()
+    x = f.input("x", F32, (3,))
+    chosen = f.op("select", x.type, cond=np.eye(3, dtype=bool), a=x, b=0.0)
+    f.outputs = [f.op("identity", tensor(F32, 3, 3), x=chosen)]
+    assert_array_equal(load(f).session().run(real(3))[0], np.diag(real(3)))
+
+
 def test_each_function_is_a_method(load):
     model = load(unary("relu", "second"), unary("abs", "first"))
     assert model.methods == ["second", "first"]
@@ -421,6 +430,12 @@ def test_a_link_cannot_lead_outside(tmp_path, form):
         pteron.load(folder)
 
 
+@pytest.mark.parametrize(("depth", "sentence"), [(100, "not valid JSON"), (10**6, "the limit is")])
+def test_a_deep_manifest_is_refused(load_files, depth, sentence):
+    with pytest.raises(pteron.Error, match=f"Manifest.json.*{sentence}"):
+        load_files({"Manifest.json": b"[" * depth + b"]" * depth})
+
+
 def test_nesting_is_bounded(load):
     f = block = unary()
     for depth in range(40):
@@ -439,7 +454,7 @@ def test_nesting_is_bounded(load):
         ("add", {"y": coreml.Variable("ghost", tensor(F32))}, "nothing defines 'ghost'"),
         ("gelu", {"mode": "ROUGH"}, "mode is 'ROUGH', wanted one of: EXACT"),
         ("transpose", {"perm": [0]}, "'perm' has 1 elements, wanted 2"),
-        ("transpose", {"perm": [1, 0]}, "is 3, wanted 2"),
+        ("transpose", {"perm": [1, 0]}, "output 'v1_0'.*is 3, wanted 2"),
     ],
 )
 def test_an_error_names_its_operation(load, op, arguments, sentence):

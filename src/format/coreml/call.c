@@ -1,11 +1,5 @@
 #include "format/coreml/call.h"
 
-/* What a builder function gives once the graph has failed. */
-static pt_value *stand_in(pt_graph *g)
-{
-    return g->stand_in;
-}
-
 bool pt_mil_has(const pt_mil_call *c, const char *name)
 {
     return pt_mil_find_argument(c->operation, name) != NULL;
@@ -30,7 +24,7 @@ pt_mil_value pt_mil_operand(const pt_mil_call *c, const char *name)
 {
     size_t count;
     const pt_mil_value *values = pt_mil_operands(c, name, &count);
-    return values ? values[0] : (pt_mil_value){stand_in(c->g)};
+    return values ? values[0] : (pt_mil_value){c->g->stand_in};
 }
 
 pt_value *pt_mil_stored(const pt_mil_call *c, const char *name)

@@ -9,7 +9,8 @@
 #define JSMN_PARENT_LINKS
 #include <jsmn.h>
 
-enum { DEEPEST = 32 };
+/* jsmn takes quadratic time over deep nesting, so the size is bounded before it builds anything. */
+enum { DEEPEST = 32, MOST_TOKENS = 1 << 14 };
 
 typedef struct converter {
     pt_arena *arena;
@@ -68,6 +69,9 @@ pteron_status pt_json_parse(pt_arena *arena, pt_bytes text, const char *name, co
     int count = text.size < INT_MAX ? tokenize(text, NULL, 0) : 0;
     if (count <= 0)
         return pt_fail(err, PTERON_BAD_MODEL, "%s is not valid JSON", name);
+    if (count > MOST_TOKENS)
+        return pt_fail(err, PTERON_UNSUPPORTED, "%s has %d values, and the limit is %d", name, count,
+                       MOST_TOKENS);
     jsmntok_t *tokens = PT_NEW(arena, jsmntok_t, (size_t)count);
     pt_json *root = PT_NEW(arena, pt_json, 1);
     converter c = {arena, (uint8_t *)pt_arena_string(arena, text), tokens};

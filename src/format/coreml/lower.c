@@ -74,8 +74,35 @@ static pt_mil_value look_up(const pt_mil_scope *scope, pt_bytes name)
 
 /* ---- Operations ---- */
 
-/* Holds x to its declared type. That also settles extents that only the file knows to be constant.
- * Halves are computed as float32, so the casts between the two do nothing. */
+pt_value *pt_mil_require_shape(pt_graph *g, pt_value *x, int rank, const int64_t *extents)
+{
+    x = pt_to_rank(g, x, rank);
+    pt_shape shape = x->shape;
+    for (int axis = 0; axis < rank; axis++)
+        if (extents[axis] != PT_MIL_UNKNOWN)
+            shape.dim[axis] = pt_require_equal(g, shape.dim[axis], pt_int_of(g, extents[axis]),
+                                               "an extent that the program declares");
+    return pt_shape_same(&shape, &x->shape) ? x : pt_reshape(g, x, &shape);
+}
+
+/* Whether x could have the declared shape, give or take leading 1s. */
+static bool could_have(const pt_value *x, const pt_mil_type *type)
+{
+    bool could = type->rank != PT_MIL_UNKNOWN;
+    for (int back = 1; could && (back <= type->rank || back <= x->shape.rank); back++) {
+        int64_t declared = back <= type->rank ? type->shape[type->rank - back] : 1;
+        pt_int extent = back <= x->shape.rank ? x->shape.dim[x->shape.rank - back] : NULL;
+        could = declared == PT_MIL_UNKNOWN ||
+                (extent ? extent->low <= declared && declared <= extent->high : declared == 1);
+    }
+    return could;
+}
+
+/* Gives x its declared type, which settles extents that only the file knows to be constant. Halves
+ * are computed as float32, so the casts between the two do nothing.
+ *
+ * Where the shapes disagree, the operation's definition wins: coremltools infers some of them
+ * wrongly, such as that of a select whose condition is its largest operand. */
 static pt_value *conform(pt_graph *g, pt_value *x, const pt_mil_type *type)
 {
     if (type->kind != PT_MIL_TENSOR || (type->element && !type->element->dtype))
@@ -85,15 +112,7 @@ static pt_value *conform(pt_graph *g, pt_value *x, const pt_mil_type *type)
     pteron_dtype dtype = pt_compute_dtype(type->element->dtype);
     if (pt_compute_dtype(x->dtype) != dtype)
         x = pt_cast(g, x, dtype);
-    if (type->rank == PT_MIL_UNKNOWN)
-        return x;
-    x = pt_to_rank(g, x, type->rank);
-    pt_shape shape = x->shape;
-    for (int axis = 0; axis < type->rank; axis++)
-        if (type->shape[axis] != PT_MIL_UNKNOWN)
-            shape.dim[axis] = pt_require_equal(g, shape.dim[axis], pt_int_of(g, type->shape[axis]),
-                                               "an extent that the program declares");
-    return pt_shape_same(&shape, &x->shape) ? x : pt_reshape(g, x, &shape);
+    return could_have(x, type) ? pt_mil_require_shape(g, x, type->rank, type->shape) : x;
 }
 
 static void name_origin(const pt_mil_invocation *invocation, const pt_mil_operation *operation)
@@ -180,7 +199,7 @@ static const pt_state *declare_state(const pt_mil_invocation *invocation,
     pt_graph *g = invocation->g;
     const pt_mil_type *type = &parameter->type;
     const char *name =
-        pt_arena_format(&g->arena, "%s%.*s", invocation->state_prefix, PT_NAME(parameter->name));
+        pt_name_join(&g->arena, pt_name_of(invocation->state_prefix), parameter->name);
     if (!type->element || !type->element->dtype || type->rank == PT_MIL_UNKNOWN) {
         pt_invalid(g, "state must be a tensor of numbers with a known shape");
         return NULL;

@@ -28,4 +28,7 @@ void pt_mil_find_missing(const pt_mil_function *function, pt_missing *missing);
 /* For a function that lacks nothing. */
 void pt_mil_lower(const pt_mil_invocation *invocation);
 
+/* x with that rank, and with those of the extents that are not PT_MIL_UNKNOWN. */
+pt_value *pt_mil_require_shape(pt_graph *g, pt_value *x, int rank, const int64_t *extents);
+
 #endif

@@ -249,6 +249,17 @@ static pt_value *order_colors(pt_graph *g, const pt_coreml_feature *feature, pt_
     return feature->is_bgr ? pt_flip(g, x, CHANNEL_AXIS) : x;
 }
 
+static void make_output(pt_graph *g, const pt_coreml_feature *feature,
+                        const pteron_tensor_info *info, pt_value *y)
+{
+    int64_t extents[PT_MAX_RANK];
+    for (int axis = 0; axis < info->rank; axis++)
+        extents[axis] = info->dynamic_axes >> axis & 1 ? PT_MIL_UNKNOWN : info->shape[axis];
+    pt_graph_at(g, "output '%s'", info->name);
+    y = order_colors(g, feature, pt_mil_require_shape(g, y, info->rank, extents));
+    pt_output(g, pt_cast(g, y, info->dtype));
+}
+
 static void import_method(const pt_model_file *file, size_t method, pt_graph *g)
 {
     const pt_coreml_model *model = file->parsed;
@@ -271,11 +282,8 @@ static void import_method(const pt_model_file *file, size_t method, pt_graph *g)
         outputs[i].name = signature->outputs.at[i]->name;
     pt_mil_lower(&(pt_mil_invocation){g, function, "ML Program", "", inputs, outputs,
                                       info->input_count, info->output_count});
-    for (size_t i = 0; i < info->output_count; i++) {
-        pt_value *y = pt_to_rank(g, outputs[i].value, info->outputs[i]->rank);
-        y = order_colors(g, signature->outputs.at[i], y);
-        pt_output(g, pt_cast(g, y, info->outputs[i]->dtype));
-    }
+    for (size_t i = 0; i < info->output_count; i++)
+        make_output(g, signature->outputs.at[i], info->outputs[i], outputs[i].value);
 }
 
 const pt_format pt_format_coreml = {"coreml", recognizes, open_model, import_method};

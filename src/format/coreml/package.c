@@ -23,7 +23,7 @@ static const struct {
  * the name of a compiler; another version and zeros; the description, as a protobuf; and for a
  * classifier, that kind and its classes. Whatever varies in length follows its size. */
 enum { HEADER_BEFORE_COMPILER = 28, HEADER_BEFORE_DESCRIPTION = 32 };
-enum { CLASSES_STRINGS = 100, CLASSES_INTEGERS };
+enum { CLASSES_STRINGS = 100 }; /* Otherwise they are integers. */
 
 #define MODEL_PATH "@model_path/"
 
@@ -67,7 +67,7 @@ static void find_weights(pt_mil_reader *r, const pt_coreml_folder *folder, pt_by
         pt_bytes rest = {file->path.data + strlen(MODEL_PATH),
                          file->path.size - strlen(MODEL_PATH)};
         file->bytes = read_file(
-            r, folder, pt_arena_format(r->arena, "%.*s%.*s", PT_NAME(base), PT_NAME(rest)));
+            r, folder, pt_name_join(r->arena, base, rest));
     }
 }
 
@@ -112,7 +112,7 @@ static void read_package(pt_mil_reader *r, const pt_coreml_folder *folder, pt_by
     pt_bytes relative = pt_json_text(pt_json_get(root, "path"));
     if (!relative.size)
         pt_mil_reject(r, PTERON_BAD_MODEL, "Manifest.json does not say where the model is");
-    const char *path = pt_arena_format(r->arena, "Data/%.*s", PT_NAME(relative));
+    const char *path = pt_name_join(r->arena, pt_name_of("Data/"), relative);
     pt_bytes specification = read_file(r, folder, path);
     if (!path || !pt_mil_reading(r))
         return;

@@ -41,10 +41,10 @@ static pt_value *bit_fields(pt_graph *g, pt_bytes stream, int bits, const pt_sha
                           stream.size, count, bits);
     uint8_t *bytes = PT_KEEP(g, uint8_t, (size_t)count);
     for (int64_t i = 0; bytes && i < count; i++) {
-        uint64_t at = (uint64_t)i * (uint64_t)bits, shift = at % 8;
-        unsigned pair = stream.data[at / 8];
-        pair |= shift + (uint64_t)bits > 8 ? (unsigned)stream.data[at / 8 + 1] << 8 : 0;
-        bytes[i] = (uint8_t)(pair >> shift & ((1U << bits) - 1));
+        uint64_t at = (uint64_t)i * (uint64_t)bits;
+        uint64_t pair = pt_bytes_uint(stream, at / 8, 1) | pt_bytes_uint(stream, at / 8 + 1, 1)
+                                                               << 8;
+        bytes[i] = (uint8_t)(pair >> at % 8 & ((1U << bits) - 1));
     }
     return pt_constant_kept(g, PTERON_UINT8, shape, (pt_bytes){bytes, bytes ? (size_t)count : 0});
 }
