@@ -1,6 +1,6 @@
 #include "format/coreml/package.h"
 
-#include "format/coreml/json.h"
+#include "format/wire/json.h"
 #include "format/wire/protobuf.h"
 
 enum { MODEL_VERSION = 1, MODEL_DESCRIPTION };
@@ -66,8 +66,7 @@ static void find_weights(pt_mil_reader *r, const pt_coreml_folder *folder, pt_by
         }
         pt_bytes rest = {file->path.data + strlen(MODEL_PATH),
                          file->path.size - strlen(MODEL_PATH)};
-        file->bytes = read_file(
-            r, folder, pt_name_join(r->arena, base, rest));
+        file->bytes = read_file(r, folder, pt_name_join(r->arena, base, rest));
     }
 }
 

@@ -1,5 +1,4 @@
 if(PTERON_COREML)
-  pteron_require_header(jsmn.h libjsmn-dev)
   file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.c)
   if(NOT PTERON_PTE)
     list(FILTER sources EXCLUDE REGEX "/payload[.]c$")

@@ -1,9 +1,9 @@
 /* The payload of ExecuTorch's CoreMLBackend: a folder, flattened, that holds a Core ML model and
  * the names of the call's arguments. The files come first, and then a JSON index, backwards. */
-#include "format/coreml/json.h"
 #include "format/coreml/lower.h"
 #include "format/coreml/package.h"
 #include "format/pte/delegate.h"
+#include "format/wire/json.h"
 
 /* Begins a payload that is only a reference to one function of a folder that methods share. */
 #define REFERENCE_MAGIC "CMJR"

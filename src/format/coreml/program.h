@@ -4,7 +4,7 @@
 #define PT_FORMAT_COREML_PROGRAM_H
 
 #include "base/table.h"
-#include "format/coreml/names.h"
+#include "format/wire/names.h"
 #include "graph/tensor.h"
 
 enum { PT_MIL_UNKNOWN = -1, PT_MIL_MAX_NESTING = 16 };

@@ -1,9 +1,9 @@
-/* The little JSON that Core ML's containers hold: manifests, indexes and lists of names. */
-#ifndef PT_FORMAT_COREML_JSON_H
-#define PT_FORMAT_COREML_JSON_H
+/* The little JSON that model files hold: manifests, indexes and lists of names. */
+#ifndef PT_FORMAT_WIRE_JSON_H
+#define PT_FORMAT_WIRE_JSON_H
 
 #include "base/memory.h"
-#include "format/coreml/names.h"
+#include "format/wire/names.h"
 
 /* Every function takes NULL, and any kind of value, as something empty. */
 typedef struct pt_json {

@@ -1,6 +1,6 @@
 /* Names are borrowed from the file, and so have no terminator. */
-#ifndef PT_FORMAT_COREML_NAMES_H
-#define PT_FORMAT_COREML_NAMES_H
+#ifndef PT_FORMAT_WIRE_NAMES_H
+#define PT_FORMAT_WIRE_NAMES_H
 
 #include "base/memory.h"
 

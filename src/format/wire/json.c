@@ -1,4 +1,4 @@
-#include "format/coreml/json.h"
+#include "format/wire/json.h"
 
 #include "base/checked.h"
 
@@ -70,8 +70,8 @@ pteron_status pt_json_parse(pt_arena *arena, pt_bytes text, const char *name, co
     if (count <= 0)
         return pt_fail(err, PTERON_BAD_MODEL, "%s is not valid JSON", name);
     if (count > MOST_TOKENS)
-        return pt_fail(err, PTERON_UNSUPPORTED, "%s has %d values, and the limit is %d", name, count,
-                       MOST_TOKENS);
+        return pt_fail(err, PTERON_UNSUPPORTED, "%s has %d values, and the limit is %d", name,
+                       count, MOST_TOKENS);
     jsmntok_t *tokens = PT_NEW(arena, jsmntok_t, (size_t)count);
     pt_json *root = PT_NEW(arena, pt_json, 1);
     converter c = {arena, (uint8_t *)pt_arena_string(arena, text), tokens};

@@ -1,0 +1,1 @@
+pteron_require_header(jsmn.h libjsmn-dev)
