@@ -117,10 +117,10 @@ def test_keywords_and_dictionary_keys_are_names():
     program = Program()
     m = program.method()
     m.output(*[m.input(F32, (1,)) for _ in range(3)])
-    m.input_tree = "T2#1#2(T1#1($),D2#1#1('mask':$,'$':$))"
-    m.output_tree = "D2#1#1('logits':$,'past':T1#1($))"
+    m.input_tree = pte.tree(((None,), {"mask": None, "a b": None}))
+    m.output_tree = pte.tree({"logits": None, "past": (None,)})
     model = load(program)
-    assert [t.name for t in model.inputs()] == ["input0", "mask", "$"]
+    assert [t.name for t in model.inputs()] == ["input0", "mask", "a b"]
     assert [t.name for t in model.outputs()] == ["output0", "logits", "output2"]
 
 

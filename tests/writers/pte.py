@@ -7,6 +7,7 @@ m.output(m.call("aten::add.out", x, m.constant(weights), 1, out=m.like(x)))
 program.save(tmp_path / "add.pte")
 """
 
+import json
 import math
 import struct
 from collections.abc import Iterator, Mapping, Sequence
@@ -50,6 +51,19 @@ def scalar_type(dtype: npt.DTypeLike) -> int:
 def to_bfloat16(array: Array) -> Array:
     """Truncates, which is exact for numbers that a bfloat16 can hold."""
     return (array.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16).view(BFLOAT16)
+
+
+def tree(nest: Any) -> str:
+    """How inputs or outputs nest, given tuples and dictionaries with None for each leaf."""
+
+    def node(item: Any) -> dict[str, Any]:
+        if item is None:
+            return {"type": None, "context": None, "children_spec": []}
+        keys, children = (list(item), item.values()) if isinstance(item, dict) else (None, item)
+        kind, specs = f"builtins.{type(item).__name__}", [node(child) for child in children]
+        return {"type": kind, "context": json.dumps(keys), "children_spec": specs}
+
+    return json.dumps([1, node(nest)])
 
 
 @dataclass(frozen=True)

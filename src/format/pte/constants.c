@@ -1,5 +1,6 @@
 /* Finds the bytes of constants, initial values and payloads, wherever a release has put them. */
 #include "format/pte/method.h"
+#include "format/wire/names.h"
 
 static bool in_range(pt_pte_method *m, const char *what, uint64_t index, size_t count)
 {
@@ -46,7 +47,7 @@ pt_bytes pt_pte_named_data(pt_pte_method *m, pt_bytes key)
     pt_invalid(m->g,
                "the tensor '%.*s' is stored outside the program%s: pass the .ptd file that was "
                "exported with it",
-               (int)key.size, key.size ? (const char *)key.data : "",
+               PT_NAME(key),
                m->file->data_files.count ? ", and not in the data that was given" : "");
     return (pt_bytes){0};
 }
@@ -56,8 +57,7 @@ static pt_bytes external_bytes(pt_pte_method *m, const pt_pte_tensor *tensor)
     pt_bytes data = pt_pte_named_data(m, tensor->name);
     if (data.size != tensor->size)
         pt_invalid(m->g, "the tensor '%.*s' has %zu bytes in its .ptd file, wanted %" PRIu64,
-                   (int)tensor->name.size, tensor->name.size ? (const char *)tensor->name.data : "",
-                   data.size, tensor->size);
+                   PT_NAME(tensor->name), data.size, tensor->size);
     return data;
 }
 

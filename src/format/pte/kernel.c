@@ -1,5 +1,6 @@
 /* Kernel calls: finds each operator, and tells its arguments from its results. */
 #include "format/pte/method.h"
+#include "format/wire/names.h"
 
 static pt_fb_vector items_of(const pt_pte_slot *list)
 {
@@ -74,10 +75,9 @@ void pt_pte_load_operators(pt_pte_method *m)
             return;
         op->name = pt_arena_string(arena, name);
         op->overload = pt_arena_string(arena, overload);
-        if (op->name && op->overload)
-            op->full_name =
-                pt_arena_format(arena, "%s%s%s", op->name, overload.size ? "." : "", op->overload);
-        if (!op->full_name) {
+        op->full_name = pt_arena_format(arena, "%.*s%s%.*s", PT_NAME(name),
+                                        overload.size ? "." : "", PT_NAME(overload));
+        if (!op->name || !op->overload || !op->full_name) {
             pt_graph_check_memory(m->g, false);
             return;
         }

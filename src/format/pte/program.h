@@ -87,6 +87,11 @@ pt_fb_vector pt_pte_list_items(pt_pte_tag tag, pt_fb_table table);
  * *work_left. NULL if memory ran out. */
 bool *pt_pte_find_mentions(pt_arena *arena, pt_fb_table plan, uint64_t *work_left);
 
+/* ---- pytree.c ---- */
+
+/* Replaces the default names that the tree has better ones for. False if memory ran out. */
+bool pt_pte_name_from_tree(pt_arena *arena, pt_bytes tree, pteron_tensor_info *infos, size_t count);
+
 /* ---- signature.c ---- */
 
 pteron_status pt_pte_add_method(pt_model_file *file, pt_fb_table plan, uint64_t *work_left,

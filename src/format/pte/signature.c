@@ -59,49 +59,6 @@ static pteron_status describe(const method *m, uint64_t index, pteron_tensor_inf
     return PTERON_OK;
 }
 
-/* Steps past the next leaf of a pytree such as T2#1#1($,D1#1('mask':$)). *key is the dictionary key
- * that the leaf is directly under, or empty. False if there is no leaf left. */
-static bool next_leaf(pt_bytes tree, size_t *at, pt_bytes *key)
-{
-    *key = (pt_bytes){0};
-    while (*at < tree.size) {
-        uint8_t c = tree.data[(*at)++];
-        if (c == '$')
-            return true;
-        const uint8_t *start = tree.data + *at;
-        const uint8_t *quote = c == '\'' ? memchr(start, '\'', tree.size - *at) : NULL;
-        if (quote) {
-            *at += (size_t)(quote - start) + 1;
-            if (pt_bytes_match(tree, *at, ":$"))
-                *key = (pt_bytes){start, (size_t)(quote - start)};
-        }
-    }
-    return false;
-}
-
-/* The only names in the file are those of keyword arguments and of the entries of dictionaries.
- * The tree describes the last of `infos`, since mutated inputs come first among the outputs. */
-static bool name_from_tree(pt_arena *arena, pt_bytes tree, pteron_tensor_info *infos, size_t count)
-{
-    size_t leaves = 0, at = 0;
-    pt_bytes key;
-    while (next_leaf(tree, &at, &key))
-        leaves++;
-    if (leaves > count)
-        return true;
-
-    pt_table taken = {0};
-    at = 0;
-    for (pteron_tensor_info *info = infos + count - leaves; next_leaf(tree, &at, &key); info++) {
-        if (!key.size || pt_names_get(&taken, key))
-            continue;
-        info->name = pt_arena_string(arena, key);
-        if (!info->name || !pt_names_put(&taken, arena, key, info))
-            return false;
-    }
-    return true;
-}
-
 static pteron_status describe_all(const method *m, pt_fb_vector indices, pteron_tensor_info *infos,
                                   pteron_error *err)
 {
@@ -147,8 +104,9 @@ pteron_status pt_pte_add_method(pt_model_file *file, pt_fb_table plan, uint64_t 
     PT_TRY(describe_all(&m, out, outputs, err));
 
     pt_fb_table trees = pt_fb_child(plan, PLAN_TREES);
-    if (!name_from_tree(&file->arena, pt_fb_string(trees, TREES_INPUTS), inputs, in.count) ||
-        !name_from_tree(&file->arena, pt_fb_string(trees, TREES_OUTPUTS), outputs, out.count))
+    if (!pt_pte_name_from_tree(&file->arena, pt_fb_string(trees, TREES_INPUTS), inputs, in.count) ||
+        !pt_pte_name_from_tree(&file->arena, pt_fb_string(trees, TREES_OUTPUTS), outputs,
+                               out.count))
         return pt_fail(err, PTERON_NO_MEMORY, "out of memory for the names of method '%s'", m.name);
     return PTERON_OK;
 }
