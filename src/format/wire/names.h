@@ -22,9 +22,9 @@ static inline bool pt_name_same(pt_bytes a, pt_bytes b)
 static inline char *pt_name_join(pt_arena *arena, pt_bytes first, pt_bytes second)
 {
     char *text = PT_NEW(arena, char, first.size + second.size + 1);
-    if (text && first.size)
+    if (text && first.data)
         memcpy(text, first.data, first.size);
-    if (text && second.size)
+    if (text && second.data)
         memcpy(text + first.size, second.data, second.size);
     return text;
 }
