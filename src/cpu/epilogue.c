@@ -140,19 +140,6 @@ static void match_addend(chain *c, pt_tail_kind kind, pt_tail *tail)
     advance(c, step);
 }
 
-/* Quantizing twice in a row, by steps so alike that each level stays itself, is quantizing once. */
-static void merge_quantizers(pt_tail *tail)
-{
-    const pt_quantizer *first = &tail->rounding;
-    pt_quantizer *last = &tail->quantizer;
-    float drift = fabsf(tail->rounded_scale * last->multiplier - 1);
-    if (!tail->rounds || tail->addend || !(drift * fmaxf(-first->low, first->high) < 0.25F))
-        return;
-    *last = (pt_quantizer){first->multiplier, clamped(first->low, last->low, last->high),
-                           clamped(first->high, last->low, last->high), last->zero};
-    tail->rounds = false;
-}
-
 static chain match_tail(const pt_node *node, pt_tail_kind kind, pt_tail *tail)
 {
     chain c = {node, node->map, 0};
@@ -168,10 +155,7 @@ static chain match_tail(const pt_node *node, pt_tail_kind kind, pt_tail *tail)
     tail->quantizes = kind >= PT_TAIL_QUANTIZE &&
                       match_quantizer(&trial, tail->low, tail->high, &tail->quantizer) &&
                       is_at_end(&trial);
-    if (!tail->quantizes)
-        return c;
-    merge_quantizers(tail);
-    return trial;
+    return tail->quantizes ? trial : c;
 }
 
 void pt_epilogue_claim(const pt_node *node, pt_tail_kind kind, pt_claim *claim)

@@ -10,6 +10,7 @@
     extern const pt_map_loops pt_map_loops_##isa;                                                  \
     extern const pt_row_loops pt_row_loops_##isa;                                                  \
     extern const pt_winograd_loops pt_winograd_loops_##isa;                                        \
+    extern const pt_fourier_loops pt_fourier_loops_##isa;                                          \
     extern const pt_dot_loops pt_dot_loops_##isa
 
 /* An extension that adds only integer dot products shares the other loops of its base. */
@@ -17,7 +18,7 @@
     {                                                                                              \
 #isa, &pt_float_loops_##base, &pt_depthwise_loops_##base, &pt_rescale_loops_##base,        \
             &pt_map_loops_##base, &pt_row_loops_##base, &pt_winograd_loops_##base,                 \
-            &pt_dot_loops_##isa                                                                    \
+            &pt_fourier_loops_##base, &pt_dot_loops_##isa                                          \
     }
 
 DECLARE(portable);

@@ -256,6 +256,19 @@ typedef struct pt_row_loops {
                   int64_t count, int64_t columns, float *out);
 } pt_row_loops;
 
+/* Turns transforms of length `done` into ones `radix` times as long. An element is a vector of real
+ * parts and one of imaginary parts. The twiddles are the `length` roots of unity, in order. */
+typedef struct pt_fourier_stage {
+    const float *in;
+    float *out;
+    const float *twiddles;
+    int64_t length, done, radix;
+} pt_fourier_stage;
+
+typedef struct pt_fourier_loops {
+    void (*stage)(const pt_fourier_stage *call);
+} pt_fourier_loops;
+
 /* ---- The table ---- */
 
 typedef struct pt_isa {
@@ -266,6 +279,7 @@ typedef struct pt_isa {
     const pt_map_loops *maps;
     const pt_row_loops *rows;
     const pt_winograd_loops *winograd;
+    const pt_fourier_loops *fourier;
     const pt_dot_loops *dots;
 } pt_isa;
 

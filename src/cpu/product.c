@@ -36,7 +36,9 @@ pteron_status pt_product_prepare(pt_preparer *p, const void *recipe, size_t reci
                                  const pt_packer *packer)
 {
     pt_weight_key key = pt_weight_key_of(p->node, present_weights(p->node), recipe, recipe_size);
-    return pt_prepare_weights(p, key, packer);
+    PT_TRY(pt_prepare_weights(p, key, packer));
+    pt_weights_evict(p->node, present_weights(p->node));
+    return PTERON_OK;
 }
 
 void pt_product_record(pt_recorder *r, const pt_packer *packer)

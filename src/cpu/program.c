@@ -237,7 +237,7 @@ static double estimate_nanoseconds(const compiler *c)
 {
     double total = 0;
     for (const instruction *pass = c->passes; pass < c->passes + c->count; pass++) {
-        if (pass->run == pt_evaluate_pass || pass->fn == PT_FN_POW)
+        if (pass->run == pt_evaluate_pass || (pass->fn >= PT_FN_FLOOR_DIV && pass->fn <= PT_FN_POW))
             total += 10;
         else if (pt_dtype_size(pt_lanes_of((pteron_dtype)pass->to)) == 8)
             total += 0.5;

@@ -65,6 +65,22 @@ static inline int64_t modulo(int64_t a, int64_t b)
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
+/* Of two floats. While the quotient is small, doubles give it exactly, and far sooner than fmod. */
+static inline double float_rest(double a, double b)
+{
+    double quotient = a / b;
+    if (!(fabs(quotient) < 0x1p28) || isinf(b))
+        return fmod(a, b);
+    return copysign(a - (double)(int32_t)quotient * b, a);
+}
+
+static inline double float_modulo(double a, double b)
+{
+    double rest = float_rest(a, b);
+    const double choices[] = {rest, rest + b}; /* A branch on the signs would be a coin toss. */
+    return choices[(rest != 0) & ((rest < 0) != (b < 0))];
+}
+
 PASS(real_abs, double, double, fabs(a))
 PASS(real_neg, double, double, -a)
 PASS(real_add, double, double, a + b)
@@ -116,6 +132,8 @@ PASS(long_to_real, int64_t, double, a)
 PASS(load_uint32, uint32_t, int64_t, a)
 PASS(fit_uint32, int64_t, int64_t, (a & UINT32_MAX))
 
+PASS(float_rem, float, float, float_rest(a, b))
+PASS(float_mod, float, float, float_modulo(a, b))
 PASS(float_pow, float, float, powf(a, b))
 PASS(float_to_real, float, double, a)
 PASS(float_to_long, float, int64_t, truncated(a))
@@ -191,7 +209,7 @@ static const pt_lane_passes longs = {
 };
 
 static const pt_lane_passes floats = {
-    .apply = {[PT_FN_POW] = float_pow},
+    .apply = {[PT_FN_MOD] = float_mod, [PT_FN_REM] = float_rem, [PT_FN_POW] = float_pow},
     .convert = {[PTERON_FLOAT64] = float_to_real, [PTERON_INT64] = float_to_long},
 };
 

@@ -6,7 +6,8 @@
 
 const test_family *test_family_named(const char *name)
 {
-    const test_family *const lists[] = {test_product_families, test_kernel_families};
+    const test_family *const lists[] = {test_product_families, test_kernel_families,
+                                        test_host_families};
     for (size_t i = 0; i < PT_COUNT(lists); i++)
         for (const test_family *family = lists[i]; family->name; family++)
             if (strcmp(family->name, name) == 0)

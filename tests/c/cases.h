@@ -16,8 +16,8 @@ typedef struct test_family {
     bool uses_float64; /* Which a GPU leaves to the CPU. */
 } test_family;
 
-/* Both end with a row that has no name. */
-extern const test_family test_product_families[], test_kernel_families[];
+/* Each ends with a row that has no name. The third is for what only the CPU is held to. */
+extern const test_family test_product_families[], test_kernel_families[], test_host_families[];
 
 const test_family *test_family_named(const char *name);
 

@@ -391,6 +391,47 @@ static void attention(test_builder *t)
     pt_output(t->g, pt_attention(t->g, in[0], in[1], in[2], in[3], position, attrs));
 }
 
+/* ---- What only the CPU does ---- */
+
+static void sort(test_builder *t)
+{
+    int64_t length = PICK(t, 1, 5, 40, 700), kept = PICK(t, length, 1, (length + 9) / 10);
+    pt_value *x = any_input(t, any_computed(t), SHAPE(t, test_between(t, 1, 6), length));
+    if (pt_is_float(x->dtype) && test_one_in(t, 2)) /* Ties, zeros of both signs, and NaNs. */
+        x = pt_unary(t->g, PT_FN_SQRT, pt_unary(t->g, PT_FN_ROUND, x));
+    pt_indexed sorted = pt_sort(t->g, x, -1, pt_int_of(t->g, kept), test_one_in(t, 2));
+    pt_output(t->g, sorted.values);
+    pt_output(t->g, sorted.indices);
+}
+
+static void fft(test_builder *t)
+{
+    pt_shape shape = *SHAPE(t, test_between(t, 1, 40), PICK(t, 2, 8, 32, 37, 60, 98, 400), 2);
+    if (test_one_in(t, 3))
+        shape.dim[1] = test_any_extent(t, 1, 50);
+    pt_output(t->g, pt_fft(t->g, any_input(t, PTERON_FLOAT32, &shape), 1, test_one_in(t, 2)));
+}
+
+static void remainders(test_builder *t)
+{
+    double reach = (double)PICK(t, 3, 1000, 1000000000000);
+    pt_value *a = test_input(t, PTERON_FLOAT32, SHAPE(t, 500), -reach, reach);
+    pt_value *b = test_input(t, PTERON_FLOAT32, SHAPE(t, 500), -3, 3);
+    if (test_one_in(t, 2)) { /* Exact multiples, and divisors of zero. */
+        a = pt_unary(t->g, PT_FN_ROUND, a);
+        b = pt_unary(t->g, PT_FN_ROUND, b);
+    }
+    pt_output(t->g, pt_binary(t->g, PT_FN_MOD, a, b));
+    pt_output(t->g, pt_binary(t->g, PT_FN_REM, a, b));
+}
+
+const test_family test_host_families[] = {
+    {"sort", sort, "sort", 60},
+    {"fft", fft, "fft", 20, 1e-5},
+    {"exact remainders", remainders, "map", 12},
+    {0},
+};
+
 const test_family test_kernel_families[] = {
     {"float map", float_map, "map", 100, 1e-5},
     {"integer map", integer_map, "map", 250},
@@ -404,7 +445,7 @@ const test_family test_kernel_families[] = {
     {"scatter", scatter, "scatter", 50, 1e-5},
     {"reduce", reduce, "reduce", 100, 2e-5},
     {"long reduce", long_reduce, "reduce", 8, 1e-5},
-    {"arg-reduce", arg_reduce, "arg_reduce", 40},
+    {"arg-reduce", arg_reduce, "arg_reduce", 80},
     {"scan", scan, "scan", 40, 2e-5},
     {"softmax", softmax, "softmax", 40, 1e-5},
     {"norm", norm, "norm", 40, 1e-5, 1},

@@ -106,6 +106,8 @@ static void results_do_not_depend_on_threads(void **state)
             compare_thread_counts(family, devices);
         for (const test_family *family = test_kernel_families; i == 1 && family->name; family++)
             compare_thread_counts(family, devices);
+        for (const test_family *family = test_host_families; i == 1 && family->name; family++)
+            compare_thread_counts(family, devices);
         compare_thread_counts(&(test_family){"large layers", large_layers, .seeds = 6}, devices);
         for (size_t j = 0; j < PT_COUNT(devices); j++)
             pteron_device_free(devices[j]);
@@ -155,7 +157,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(results_do_not_depend_on_threads),
     };
     size_t count = 2;
-    const test_family *const lists[] = {test_product_families, test_kernel_families};
+    const test_family *const lists[] = {test_product_families, test_kernel_families,
+                                        test_host_families};
     for (size_t i = 0; i < PT_COUNT(lists); i++)
         for (const test_family *family = lists[i]; family->name; family++)
             tests[count++] = (struct CMUnitTest){family->name, matches_the_reference, NULL, NULL,

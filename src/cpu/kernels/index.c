@@ -156,6 +156,16 @@ static void combine_pick(const index_state *s, int64_t item)
     }
 }
 
+/* Sums of floats are the usual case, and their picks are often single elements. */
+static void add_picks(const index_state *s, int64_t slab)
+{
+    float *x = (float *)s->x->data + slab * s->slab;
+    const float *next = (const float *)pt_tensor_start(s->picked) + slab * s->picks * s->inner;
+    for (int64_t pick = 0; pick < s->picks; pick++)
+        for (int64_t i = 0; i < s->inner; i++)
+            x[s->positions[pick] + i] += *next++;
+}
+
 /* Picks may repeat, so threads share only the outer axis. */
 static void scatter_slabs(const void *state, int64_t first, int64_t end, void *workspace)
 {
@@ -163,10 +173,13 @@ static void scatter_slabs(const void *state, int64_t first, int64_t end, void *w
     const index_state *s = state;
     if (s->attrs->combine == PT_COMBINE_SET) {
         move_picks(s, first * s->picks, end * s->picks, false);
-        return;
+    } else if (s->attrs->combine == PT_COMBINE_SUM && s->x->dtype == PTERON_FLOAT32) {
+        for (int64_t slab = first; slab < end; slab++)
+            add_picks(s, slab);
+    } else {
+        for (int64_t item = first * s->picks; item < end * s->picks; item++)
+            combine_pick(s, item);
     }
-    for (int64_t item = first * s->picks; item < end * s->picks; item++)
-        combine_pick(s, item);
 }
 
 static void scatter_record(pt_recorder *r, void *state)

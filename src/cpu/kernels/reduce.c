@@ -201,16 +201,34 @@ static void scan_record(pt_recorder *r, void *state)
 
 /* ---- Arg-reduce ---- */
 
+static int64_t find_float(const sweep *s, const float *x)
+{
+    float extreme = s->isa->rows->reduce(x, s->length, s->combine);
+    int64_t index = 0;
+    while (x[index] != extreme && !isnan(x[index]))
+        index++;
+    return index;
+}
+
+/* The greatest of keys that have the level above the index, both turned to favour the winner. */
+static int64_t find_byte(const sweep *s, const uint8_t *x)
+{
+    enum { INDEX_BITS = 48 };
+    uint64_t flip =
+        (s->in->dtype == PTERON_INT8 ? 0x80 : 0) ^ (s->combine == PT_COMBINE_MIN ? 0xff : 0);
+    uint64_t last = ((uint64_t)1 << INDEX_BITS) - 1;
+    int64_t best = 0;
+    for (int64_t i = 0; i < s->length; i++)
+        best = pt_max(best, (int64_t)((x[i] ^ flip) << INDEX_BITS | (last - (uint64_t)i)));
+    return (int64_t)(~(uint64_t)best & last);
+}
+
 static int64_t find_extreme(const sweep *s, const sweep_item *item, int64_t column)
 {
-    if (s->in->dtype == PTERON_FLOAT32 && s->inner == 1) {
-        const float *x = (const float *)s->in->data + item->from;
-        float extreme = s->isa->rows->reduce(x, item->length, s->combine);
-        int64_t index = 0;
-        while (x[index] != extreme && !isnan(x[index]))
-            index++;
-        return index;
-    }
+    if (s->inner == 1 && s->in->dtype == PTERON_FLOAT32)
+        return find_float(s, (const float *)s->in->data + item->from);
+    if (s->inner == 1 && (s->in->dtype == PTERON_INT8 || s->in->dtype == PTERON_UINT8))
+        return find_byte(s, (const uint8_t *)s->in->data + item->from);
     pt_number next[PT_NUMBERS_AT_ONCE], best = s->combiner.identity;
     int64_t index = 0;
     for (int64_t row = 0; row < item->length; row += PT_NUMBERS_AT_ONCE) {
