@@ -62,15 +62,20 @@ static bool claim(pt_backend *backend, const pt_node *node, const pt_stage_optio
         return true;
     if (computes_in_float64(node) && !kernel->only_moves)
         return false;
+    if (kernel->refine && !kernel->refine(node, out))
+        return false;
+    const pt_step step = {node, *out};
     for (uint32_t i = 0; i < node->input_count; i++) {
-        if (node->in[i] && !fits_binding(backend, pt_root(node->in[i])))
+        const pt_value *input = node->in[i];
+        if (input && !(fits_binding(backend, pt_root(input)) &&
+                       (pt_step_reads_in_place(&step, i) || fits_binding(backend, input))))
             return false;
     }
     for (uint32_t i = 0; i < node->output_count; i++) {
         if (!fits_binding(backend, &node->out[i]))
             return false;
     }
-    return !kernel->refine || kernel->refine(node, out);
+    return true;
 }
 
 /* ---- Preparing ---- */
@@ -81,17 +86,12 @@ typedef struct stage {
     PT_LIST(pt_vk_pipeline *) pipelines;
 } stage;
 
-/* Whether the kernel reads an input where it lies, and not a copy that the plan makes. */
+/* A scatter's x is copied into its result first. */
 static bool is_read_in_place(const pt_step *step, uint32_t input)
 {
-    const pt_value *v = step->node->in[input];
-    uint32_t bit = 1U << (step->node->op == PT_OP_CONCAT ? 0 : input);
-    int last = v->shape.rank - 1;
-    if ((step->claim.packed & bit) || (step->node->op == PT_OP_SCATTER && input == 0))
-        return false;
-    return pt_is_dense(v) || (step->claim.strided & bit) ||
-           ((step->claim.strided_rows & bit) &&
-            (pt_int_is(v->layout->stride[last], 1) || pt_int_is(v->shape.dim[last], 1)));
+    bool is_packed = input < PT_PRODUCT_INPUTS && (step->claim.packed >> input & 1);
+    return !is_packed && !(step->node->op == PT_OP_SCATTER && input == 0) &&
+           pt_step_reads_in_place(step, input);
 }
 
 /* Gives a recipe to each constant that the kernel does not pack, and bundles what is worth it. */
@@ -116,14 +116,14 @@ static pteron_status prepare_step(pt_vk_device *device, stage *s, pt_step *given
     pt_vk_step *step = given->prepared = PT_NEW(&s->arena, pt_vk_step, 1);
     if (!step)
         return pt_fail_memory(err, sizeof *step);
-    *step = (pt_vk_step){node, kernel_for(node)};
+    *step = (pt_vk_step){device, node, kernel_for(node)};
     step->pass_count = PT_VK_PASSES + node->input_count / CONCAT_PARTS;
     step->passes = PT_NEW(&s->arena, pt_vk_pass, step->pass_count);
     step->constants = PT_NEW(&s->arena, pt_vk_constant, node->input_count);
     if (!step->passes || !step->constants)
         return pt_fail_memory(err, step->pass_count * sizeof(pt_vk_pass));
 
-    step->kernel->describe(device, step);
+    step->kernel->describe(step);
     choose_storage(given, step);
     PT_TRY(pt_vk_weights_hold(&s->holdings, step, err));
     for (pt_vk_pass *pass = step->passes; pass < step->passes + step->pass_count; pass++) {

@@ -57,6 +57,14 @@ pt_vk_view pt_vk_fault(const pt_vk_recorder *r)
                         r->fault};
 }
 
+void pt_vk_require(pt_vk_recorder *r, const char *subject, int64_t found, int64_t limit)
+{
+    if (r->status == PTERON_OK && found > limit)
+        r->status = pt_fail(r->err, PTERON_UNSUPPORTED,
+                            "%s is %" PRId64 ", and this device takes at most %" PRId64, subject,
+                            found, limit);
+}
+
 /* ---- The table ---- */
 
 pt_vk_dispatch pt_vk_begin(const pt_vk_recorder *r, size_t pass)
@@ -211,15 +219,6 @@ static pteron_status bind_copies(pt_vk_recorder *r, const pt_vk_dispatch *d, uin
 
 static pteron_status emit(pt_vk_recorder *r, const pt_vk_dispatch *d, int64_t groups)
 {
-    const pt_vk_device *device = r->device;
-    if (d->turns > device->limits.max_turns)
-        return pt_fail(r->err, PTERON_UNSUPPORTED,
-                       "a thread would loop %" PRId64 " times, and this driver stops at %" PRId64,
-                       d->turns, device->limits.max_turns);
-    if (groups > INT32_MAX / GROUP_SIZE)
-        return pt_fail(r->err, PTERON_UNSUPPORTED,
-                       "it takes %" PRId64 " workgroups, wanted at most %d", groups,
-                       INT32_MAX / GROUP_SIZE);
     pt_vk_command command = {
         .pipeline = d->pass->pipeline->handle,
         .push.group_count = (int32_t)groups,
@@ -230,16 +229,17 @@ static pteron_status emit(pt_vk_recorder *r, const pt_vk_dispatch *d, int64_t gr
     for (uint32_t slot = 0; slot < SLOTS; slot++) {
         if (!bind_in_place(r, d, slot, &command) && slot != 0)
             PT_TRY(bind_copies(r, d, slot, &command, &spilled));
-        if (command.bound[slot].size > device->backend.max_buffer_size)
-            return pt_fail(r->err, PTERON_UNSUPPORTED,
-                           "it needs %zu bytes in one binding, and the device allows %zu",
-                           command.bound[slot].size, device->backend.max_buffer_size);
+        pt_vk_require(r, "the count of bytes in one binding", (int64_t)command.bound[slot].size,
+                      (int64_t)r->device->backend.max_buffer_size);
     }
+    PT_TRY(r->status);
     return pt_vk_schedule_add(r->schedule, &command, r->err);
 }
 
 void pt_vk_emit(pt_vk_recorder *r, const pt_vk_dispatch *d, int64_t groups)
 {
+    pt_vk_require(r, "the count of workgroups", groups, INT32_MAX / GROUP_SIZE);
+    pt_vk_require(r, "the count of one thread's turns", d->turns, r->device->limits.max_turns);
     if (r->plan && r->status == PTERON_OK && groups > 0)
         r->status = emit(r, d, groups);
 }

@@ -50,6 +50,9 @@ static inline bool pt_vk_has_pass(const pt_vk_recorder *r, size_t number)
     return r->step->passes[number].key.shader != PT_VK_NO_SHADER;
 }
 
+/* Fails the recording if a number is more than the shaders can take. */
+void pt_vk_require(pt_vk_recorder *r, const char *subject, int64_t found, int64_t limit);
+
 /* ---- Dispatching ---- */
 
 /* A dispatch with the launch's first result, and with the inputs that the pass declares. */

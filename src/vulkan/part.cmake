@@ -16,7 +16,8 @@ target_compile_definitions(pteron_objects PRIVATE PT_WITH_VULKAN)
 pteron_add_folders(vulkan vulkan/kernels)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
-target_include_directories(pteron_objects SYSTEM PUBLIC ${PTERON_VULKAN_INCLUDE} PRIVATE ${generated})
+target_include_directories(pteron_objects SYSTEM PUBLIC ${PTERON_VULKAN_INCLUDE}
+                           PRIVATE ${generated})
 
 set(headers include/pteron.h src/graph/map.h src/graph/primitives.h src/vulkan/interface.h)
 list(TRANSFORM headers PREPEND ${PROJECT_SOURCE_DIR}/)

@@ -47,6 +47,7 @@ typedef struct pt_vk_pass {
 enum { PT_VK_PASSES = 5 };
 
 typedef struct pt_vk_step {
+    const pt_vk_device *device;
     const pt_node *node;
     const struct pt_vk_kernel *kernel;
     pt_vk_constant *constants; /* One for each input. */

@@ -12,6 +12,7 @@ typedef struct pt_vk_chunk {
 } pt_vk_chunk;
 
 typedef struct part {
+    pt_value *value;
     pt_tensor source;
     const pt_vk_constant *constant;
 } part;
@@ -65,7 +66,7 @@ static pteron_status hold_together(pt_vk_holdings *holdings, pt_vk_step *step,
         pt_value *input = step->node->in[inputs[i]];
         values[i] = constant->recipe.layout == PT_VK_VERBATIM ? pt_root(input)->node->out : input;
         recipes[i] = constant->recipe;
-        parts[i].constant = constant;
+        parts[i] = (part){values[i], .constant = constant};
         pt_constant_tensor(values[i], &parts[i].source);
         constant->offset = size;
         constant->size = pt_vk_packed_size(&parts[i].source, &recipes[i]);
@@ -134,8 +135,10 @@ static pteron_status send_all(pt_vk_holdings *holdings, pt_vk_upload *upload, pt
         if (holding->is_shared)
             continue;
         PT_TRY(pt_vk_upload_add(upload, holding->weights->range, &contents, err));
-        for (const part *p = holding->parts; p < holding->parts + holding->part_count; p++)
+        for (part *p = holding->parts; p < holding->parts + holding->part_count; p++) {
             pt_vk_pack(&p->source, &p->constant->recipe, contents + p->constant->offset);
+            pt_weights_evict(&(pt_node){.in = &p->value, .input_count = 1}, 1);
+        }
     }
     return PTERON_OK;
 }

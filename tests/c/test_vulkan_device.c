@@ -226,7 +226,7 @@ static void a_loop_that_the_driver_would_cut_short_is_refused(void **state)
 {
     vulkan_of(*state)->limits.max_turns = 10;
     test_run *run = test_prepare(*state, network, NULL, 0);
-    assert_fails(run, PTERON_UNSUPPORTED, "this driver stops at 10");
+    assert_fails(run, PTERON_UNSUPPORTED, "this device takes at most 10");
     test_run_free(run);
 }
 

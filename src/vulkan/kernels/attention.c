@@ -35,9 +35,8 @@ static void add_attention(pt_vk_step *step, size_t number, pt_vk_shader shader)
                          has_wide_rows(in[PT_ATTENTION_V]));
 }
 
-static void describe(const pt_vk_device *device, pt_vk_step *step)
+static void describe(pt_vk_step *step)
 {
-    (void)device;
     pt_int queries = step->node->in[PT_ATTENTION_Q]->shape.dim[TOKENS];
     if (queries->low <= FEW_QUERIES)
         add_attention(step, FEW, PT_VK_ATTENTION_ROW);

@@ -3,9 +3,8 @@
 
 /* ---- Map and copy ---- */
 
-static void describe_map(const pt_vk_device *device, pt_vk_step *step)
+static void describe_map(pt_vk_step *step)
 {
-    (void)device;
     pt_vk_add_map(step, 0, PTERON_NO_DTYPE);
 }
 
@@ -44,9 +43,8 @@ static pt_vk_pass *add_mover(pt_vk_step *step, size_t number, pt_vk_shader shade
     return pt_vk_add_pass(step, number, shader, pt_vk_moved_dtype(step->node->out->dtype));
 }
 
-static void describe_copy(const pt_vk_device *device, pt_vk_step *step)
+static void describe_copy(pt_vk_step *step)
 {
-    (void)device;
     pt_vk_declare_moved(step, add_mover(step, 0, PT_VK_COPY), OPERAND_X, 0);
 }
 
@@ -59,9 +57,8 @@ const pt_vk_kernel pt_vk_copy_kernel = {
 
 /* ---- Iota ---- */
 
-static void describe_iota(const pt_vk_device *device, pt_vk_step *step)
+static void describe_iota(pt_vk_step *step)
 {
-    (void)device;
     add_mover(step, 0, PT_VK_IOTA);
 }
 
@@ -73,9 +70,8 @@ const pt_vk_kernel pt_vk_iota_kernel = {
 
 /* ---- Pad ---- */
 
-static void describe_pad(const pt_vk_device *device, pt_vk_step *step)
+static void describe_pad(pt_vk_step *step)
 {
-    (void)device;
     pt_vk_pass *pass = add_mover(step, 0, PT_VK_PAD);
     pt_vk_declare_moved(step, pass, OPERAND_X, 0);
     pt_vk_declare_moved(step, pass, PAD_FILL, 1);
@@ -109,9 +105,8 @@ const pt_vk_kernel pt_vk_pad_kernel = {
 
 /* ---- Concat ---- */
 
-static void describe_concat(const pt_vk_device *device, pt_vk_step *step)
+static void describe_concat(pt_vk_step *step)
 {
-    (void)device;
     for (uint32_t i = 0; i < step->node->input_count; i++)
         pt_vk_declare_moved(step, add_mover(step, i / CONCAT_PARTS, PT_VK_CONCAT),
                             OPERAND_X + (int)(i % CONCAT_PARTS), i);

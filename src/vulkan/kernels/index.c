@@ -77,9 +77,8 @@ static pteron_status explain(const pt_launch *launch, const uint32_t *fault, pte
 
 /* ---- Gather ---- */
 
-static void describe_gather(const pt_vk_device *device, pt_vk_step *step)
+static void describe_gather(pt_vk_step *step)
 {
-    (void)device;
     pteron_dtype result = pt_vk_moved_dtype(step->node->out->dtype);
     add_picker(step, CHECK, PT_VK_CHECK, PTERON_UINT32);
     pt_vk_declare_moved(step, add_picker(step, MOVE, PT_VK_GATHER, result), OPERAND_X, 0);
@@ -109,9 +108,8 @@ const pt_vk_kernel pt_vk_gather_kernel = {
 
 /* ---- Scatter ---- */
 
-static void describe_scatter(const pt_vk_device *device, pt_vk_step *step)
+static void describe_scatter(pt_vk_step *step)
 {
-    (void)device;
     add_picker(step, CHECK, PT_VK_CHECK, PTERON_UINT32);
     pt_vk_pass *pass = add_picker(step, MOVE, PT_VK_SCATTER, step->node->out->dtype);
     pt_vk_declare_input(step, pass, OPERAND_X, 1);

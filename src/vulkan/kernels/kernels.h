@@ -15,7 +15,7 @@ typedef struct pt_vk_kernel {
     bool (*refine)(const pt_node *node, pt_claim *claim);
 
     /* Adds every pass that any extents may need, and the recipes of the inputs that it packs. */
-    void (*describe)(const pt_vk_device *device, pt_vk_step *step);
+    void (*describe)(pt_vk_step *step);
 
     void (*record)(pt_vk_recorder *r);
 
@@ -45,8 +45,8 @@ pt_vk_view pt_vk_before_epilogue(pt_vk_recorder *r, size_t pass);
 void pt_vk_emit_epilogue(pt_vk_recorder *r, size_t pass, const pt_vk_view *computed);
 
 /* Fills the table's columns for a window, of which NULL leaves only the extents. */
-void pt_vk_set_window(pt_vk_dispatch *d, const pt_tensor *x, const pt_tensor *result,
-                      const pt_window *window);
+void pt_vk_set_window(pt_vk_recorder *r, pt_vk_dispatch *d, const pt_tensor *x,
+                      const pt_tensor *result, const pt_window *window);
 
 /* The product of the extents from `first` to before `end`. */
 static inline int64_t pt_vk_span(const pt_tensor *t, int first, int end)

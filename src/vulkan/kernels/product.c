@@ -181,15 +181,15 @@ static void add_finishing(const pt_vk_step *step, pt_vk_pass *pass, const form *
     pt_vk_add_epilogue(step, pass, f->wide_result);
 }
 
-static void add_tiles(const pt_vk_device *device, pt_vk_step *step, const form *f)
+static void add_tiles(pt_vk_step *step, const form *f)
 {
     pt_tensor w = typical(step->node->in[PT_PRODUCT_W]);
     pt_tensor result = typical(step->node->out);
     pt_vk_sizes sizes = sizes_of(f, &w, &result);
-    pt_vk_tile tile = pt_vk_choose_tile(device, sizes);
+    pt_vk_tile tile = pt_vk_choose_tile(step->device, sizes);
     pt_vk_pass *pass = add_summing(step, MAIN, PT_VK_TILES, f);
     pt_vk_set_tile(pass, tile);
-    if (pt_vk_choose_splits(device, sizes, tile) > 1) {
+    if (pt_vk_choose_splits(step->device, sizes, tile) > 1) {
         pt_vk_set_option(pass, PRODUCT_OPTION_SPLIT, true);
         pass = pt_vk_add_pass(step, JOIN, PT_VK_JOIN, PTERON_FLOAT32);
         pt_vk_declare(pass, OPERAND_X, PTERON_FLOAT32);
@@ -208,7 +208,7 @@ static int64_t taps_a_turn(const pt_vk_device *device, const pt_node *node)
     return count;
 }
 
-static void describe(const pt_vk_device *device, pt_vk_step *step)
+static void describe(pt_vk_step *step)
 {
     const pt_node *node = step->node;
     form f = form_of(node);
@@ -224,13 +224,13 @@ static void describe(const pt_vk_device *device, pt_vk_step *step)
         pt_vk_pass *pass = add_summing(step, MAIN, f.is_exact ? PT_VK_EXACT : PT_VK_DEPTHWISE, &f);
         add_finishing(step, pass, &f);
         if (f.is_depthwise)
-            pt_vk_set_option(pass, PRODUCT_OPTION_TILE, taps_a_turn(device, node));
+            pt_vk_set_option(pass, PRODUCT_OPTION_TILE, taps_a_turn(step->device, node));
         return;
     }
     if (bound_on_rows(node, false) <= FEW_ROWS)
         add_finishing(step, add_summing(step, MATVEC, PT_VK_MATVEC, &f), &f);
     if (bound_on_rows(node, true) > FEW_ROWS)
-        add_tiles(device, step, &f);
+        add_tiles(step, &f);
 }
 
 /* ---- Recording ---- */
@@ -274,14 +274,14 @@ static void arrange_weights(pt_vk_recorder *r, product *p)
     p->depth_step = p->w.tensor.stride[p->f.is_conv ? 0 : w->rank - 2];
 }
 
-static void set_geometry(const pt_vk_recorder *r, const product *p, pt_vk_dispatch *d)
+static void set_geometry(pt_vk_recorder *r, const product *p, pt_vk_dispatch *d)
 {
     const pt_conv_attrs *conv = &r->step->node->attrs.conv;
     const pt_tensor *x = &r->launch->in[PT_PRODUCT_X].tensor;
     const pt_tensor *result = &p->result.tensor;
     if (p->f.has_window) {
         pt_window window = pt_window_resolve(&conv->window, conv->transposed, x, result);
-        pt_vk_set_window(d, x, result, &window);
+        pt_vk_set_window(r, d, x, result, &window);
     } else if (!p->f.is_conv) {
         pt_vk_set_extents(d, result->rank - 2, result->shape);
         pt_vk_set_strides(d, OPERAND_X, result->rank - 2);
@@ -289,7 +289,7 @@ static void set_geometry(const pt_vk_recorder *r, const product *p, pt_vk_dispat
     }
 }
 
-static pt_vk_dispatch begin_product(const pt_vk_recorder *r, size_t pass, const product *p)
+static pt_vk_dispatch begin_product(pt_vk_recorder *r, size_t pass, const product *p)
 {
     const pt_operand *in = r->launch->in;
     const pt_tensor *x = &in[PT_PRODUCT_X].tensor;

@@ -79,9 +79,8 @@ static void emit_reduction(pt_vk_recorder *r, axis_shape whole)
     }
 }
 
-static void describe_reduce(const pt_vk_device *device, pt_vk_step *step)
+static void describe_reduce(pt_vk_step *step)
 {
-    (void)device;
     add_along(step, REDUCE, step->node->out->dtype, step->node->attrs.along.combine);
 }
 
@@ -98,9 +97,8 @@ const pt_vk_kernel pt_vk_reduce_kernel = {
     .record = record_reduce,
 };
 
-static void describe_arg_reduce(const pt_vk_device *device, pt_vk_step *step)
+static void describe_arg_reduce(pt_vk_step *step)
 {
-    (void)device;
     const pt_node *node = step->node;
     pt_vk_pass *pass = add_along(step, REDUCE, node->in[0]->dtype, node->attrs.along.combine);
     pt_vk_declare(pass, OPERAND_RESULT, PTERON_INT64);
@@ -131,9 +129,8 @@ bool pt_vk_is_global_pool(const pt_node *node)
     return true;
 }
 
-static void describe_global_pool(const pt_vk_device *device, pt_vk_step *step)
+static void describe_global_pool(pt_vk_step *step)
 {
-    (void)device;
     add_along(step, REDUCE, step->node->out->dtype, step->node->attrs.pool.combine);
 }
 
@@ -182,9 +179,8 @@ static void emit_scan(pt_vk_recorder *r, pt_vk_view x, pt_vk_view result, axis_s
     }
 }
 
-static void describe_scan(const pt_vk_device *device, pt_vk_step *step)
+static void describe_scan(pt_vk_step *step)
 {
-    (void)device;
     const pt_node *node = step->node;
     pt_int length = node->out->shape.dim[node->attrs.along.axis];
     add_scan(step, !pt_is_static(length) || length->offset > SHARE, node->out->dtype,
@@ -206,9 +202,8 @@ const pt_vk_kernel pt_vk_scan_kernel = {
 
 /* ---- Nonzero ---- */
 
-static void describe_nonzero(const pt_vk_device *device, pt_vk_step *step)
+static void describe_nonzero(pt_vk_step *step)
 {
-    (void)device;
     pt_vk_declare_moved(step, pt_vk_add_pass(step, WIDEN, PT_VK_COPY, PTERON_UINT32), OPERAND_X, 0);
     add_scan(step, true, PTERON_UINT32, PT_COMBINE_SUM);
     pt_vk_declare(pt_vk_add_pass(step, SEARCH, PT_VK_NONZERO, PTERON_INT64), OPERAND_X,

@@ -25,9 +25,8 @@ static void emit_rows(pt_vk_recorder *r, pt_vk_dispatch *d, int64_t step)
     pt_vk_emit_teams(r, d, rows, lanes);
 }
 
-static void describe_softmax(const pt_vk_device *device, pt_vk_step *step)
+static void describe_softmax(pt_vk_step *step)
 {
-    (void)device;
     pt_vk_pass *pass = pt_vk_add_pass(step, NORMALIZE, PT_VK_SOFTMAX, PTERON_FLOAT32);
     pt_vk_declare_input(step, pass, OPERAND_X, 0);
     pt_vk_set_option(pass, SOFTMAX_OPTION_LOG, step->node->attrs.softmax.log);
@@ -46,9 +45,8 @@ const pt_vk_kernel pt_vk_softmax_kernel = {
     .record = record_softmax,
 };
 
-static void describe_norm(const pt_vk_device *device, pt_vk_step *step)
+static void describe_norm(pt_vk_step *step)
 {
-    (void)device;
     const pt_shape *shape = &step->node->out->shape;
     bool is_wide = shape->rank && pt_vk_is_wide(shape->dim[shape->rank - 1], 1);
     pt_vk_pass *pass = pt_vk_add_pass(step, NORMALIZE, PT_VK_NORM, PTERON_FLOAT32);
@@ -77,9 +75,8 @@ const pt_vk_kernel pt_vk_norm_kernel = {
 
 /* ---- Sort. Its passes are numbered by their phases. ---- */
 
-static void describe_sort(const pt_vk_device *device, pt_vk_step *step)
+static void describe_sort(pt_vk_step *step)
 {
-    (void)device;
     const pteron_dtype results[] = {
         [SORT_MERGE] = PTERON_INT32,
         [SORT_TAKE_VALUES] = step->node->out->dtype,
@@ -146,9 +143,8 @@ static int64_t radix_for(int64_t length)
     return length;
 }
 
-static void describe_fft(const pt_vk_device *device, pt_vk_step *step)
+static void describe_fft(pt_vk_step *step)
 {
-    (void)device;
     pt_vk_declare(pt_vk_add_pass(step, 0, PT_VK_FFT, PTERON_FLOAT32), OPERAND_X, PTERON_FLOAT32);
 }
 

@@ -2,6 +2,8 @@
 #include "base/checked.h"
 #include "vulkan/kernels/kernels.h"
 
+#include <stdlib.h>
+
 enum { AXES = 3 }; /* The table has this many, of which a tensor's own are the last. */
 
 static int32_t *row_of(pt_vk_dispatch *d, const pt_tensor *x, int axis)
@@ -9,8 +11,8 @@ static int32_t *row_of(pt_vk_dispatch *d, const pt_tensor *x, int axis)
     return d->table.cells[axis + AXES - (x->rank - 2)];
 }
 
-void pt_vk_set_window(pt_vk_dispatch *d, const pt_tensor *x, const pt_tensor *result,
-                      const pt_window *window)
+void pt_vk_set_window(pt_vk_recorder *r, pt_vk_dispatch *d, const pt_tensor *x,
+                      const pt_tensor *result, const pt_window *window)
 {
     for (int column = WINDOW_INPUT; column < WINDOW_BEFORE; column++)
         d->table.cells[0][column] = 1;
@@ -20,6 +22,9 @@ void pt_vk_set_window(pt_vk_dispatch *d, const pt_tensor *x, const pt_tensor *re
         row[WINDOW_OUTPUT] = (int32_t)result->shape[axis + 1];
         if (!window)
             continue;
+        int64_t reach = (int64_t)window->size[axis] * window->dilation[axis] +
+                        window->stride[axis] + window->before[axis] + llabs(window->after[axis]);
+        pt_vk_require(r, "the reach of a window and its pads", reach, INT32_MAX / 4);
         row[WINDOW_SIZE] = window->size[axis];
         row[WINDOW_STRIDE] = window->stride[axis];
         row[WINDOW_DILATION] = window->dilation[axis];
@@ -30,9 +35,8 @@ void pt_vk_set_window(pt_vk_dispatch *d, const pt_tensor *x, const pt_tensor *re
 
 /* ---- Pool. There is a pass for each result. ---- */
 
-static void describe_pool(const pt_vk_device *device, pt_vk_step *step)
+static void describe_pool(pt_vk_step *step)
 {
-    (void)device;
     const pt_node *node = step->node;
     for (uint32_t i = 0; i < node->output_count; i++) {
         pt_vk_pass *pass = pt_vk_add_pass(step, i, PT_VK_POOL, node->out[i].dtype);
@@ -51,16 +55,20 @@ static void record_pool(pt_vk_recorder *r)
     const pt_tensor *result = &r->launch->out->tensor;
     pt_window window = pt_window_resolve(&pool->window, false, x, result);
     int64_t taps = 1;
-    for (int axis = 1; axis < x->rank - 1; axis++)
+    for (int axis = 1; axis < x->rank - 1; axis++) {
         taps *= pt_min(x->shape[axis], pool->adaptive ? x->shape[axis] / result->shape[axis] + 2
                                                       : window.size[axis - 1]);
+        if (pool->adaptive)
+            pt_vk_require(r, "the product of an adaptive pool's extents",
+                          (x->shape[axis] + 1) * result->shape[axis], INT32_MAX);
+    }
     for (uint32_t i = 0; i < r->step->node->output_count; i++) {
         pt_vk_dispatch d = pt_vk_begin(r, i);
         d.operands[OPERAND_RESULT] = pt_vk_result(r, i);
         d.args[SPATIAL_ARG_CHANNELS] = (int32_t)x->shape[x->rank - 1];
         d.args[POOL_ARG_DIVISOR] = pool->divisor;
         d.turns = taps + 2;
-        pt_vk_set_window(&d, x, result, &window);
+        pt_vk_set_window(r, &d, x, result, &window);
         pt_vk_emit_dense(r, &d);
     }
 }
@@ -73,9 +81,8 @@ const pt_vk_kernel pt_vk_pool_kernel = {
 
 /* ---- Resize ---- */
 
-static void describe_resize(const pt_vk_device *device, pt_vk_step *step)
+static void describe_resize(pt_vk_step *step)
 {
-    (void)device;
     pteron_dtype dtype = pt_vk_moved_dtype(step->node->out->dtype);
     pt_vk_pass *pass = pt_vk_add_pass(step, 0, PT_VK_RESIZE, dtype);
     pt_vk_declare_moved(step, pass, OPERAND_X, 0);
@@ -96,7 +103,7 @@ static void record_resize(pt_vk_recorder *r)
     const pt_tensor *x = &r->launch->in->tensor;
     const pt_tensor *result = &r->launch->out->tensor;
     pt_vk_dispatch d = pt_vk_begin(r, 0);
-    pt_vk_set_window(&d, x, result, NULL);
+    pt_vk_set_window(r, &d, x, result, NULL);
     for (int axis = 0; axis < x->rank - 2; axis++)
         pt_vk_set_float(&row_of(&d, x, axis)[RESIZE_COLUMN_RATIO],
                         ratio_of(&r->step->node->attrs.resize, axis, x->shape[axis + 1],

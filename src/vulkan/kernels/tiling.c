@@ -2,17 +2,20 @@
 
 #include "base/checked.h"
 
-/* Each fits in 16 KB of shared memory. The first is the quickest to compile. */
-static const pt_vk_tile tiles[] = {{2, 1, 16}, {2, 1, 32}, {4, 1, 16}, {4, 2, 16}, {8, 2, 16}};
+/* Each fits in 16 KB of shared memory. The first is the quickest to compile. Seven rows a thread
+ * suit the many networks whose layers have a multiple of 7 by 7 pixels. */
+static const pt_vk_tile tiles[] = {{2, 1, 16}, {1, 1, 64}, {2, 1, 32},
+                                   {4, 1, 32}, {7, 2, 16}, {8, 2, 16}};
 
-/* Rough costs, in a core's cycles. */
+/* Costs in a core's cycles, fitted to the layers of five networks on an H200. */
 enum {
-    LATENCY = 700,      /* Of a turn's loads, which other workgroups on the core can hide. */
-    TURN_OVERHEAD = 80, /* Its addressing and barriers. */
-    SHARED_LOAD = 6,
-    JOIN = 5000,        /* One more dispatch, behind a barrier. */
-    BYTES_A_CYCLE = 16, /* To and from the cache that the cores share. */
-    MOST_SPLITS = 64,
+    LATENCY = 200,      /* Of a turn, which other workgroups on the core can hide. */
+    TURN_OVERHEAD = 50, /* Its addressing and barriers. */
+    SHARED_LOAD = 10,
+    ENDING = 120,       /* For four results. */
+    JOIN = 6800,        /* One more dispatch, behind a barrier. */
+    BYTES_A_CYCLE = 40, /* To and from the cache that the cores share. */
+    MOST_SPLITS = 32,
 };
 
 int64_t pt_vk_count_tiles(pt_vk_sizes sizes, pt_vk_tile tile)
@@ -26,10 +29,11 @@ static double cost_of(const pt_vk_device *device, pt_vk_sizes sizes, pt_vk_tile 
 {
     double cores = (double)device->limits.cores;
     int64_t resident = pt_ceil_div(pt_vk_count_tiles(sizes, tile) * splits, device->limits.cores);
-    int64_t turns = pt_ceil_div(pt_ceil_div(sizes.depth, splits), tile.turn) + 1;
+    int64_t turns = pt_ceil_div(pt_ceil_div(sizes.depth, splits), tile.turn);
     int work = TURN_OVERHEAD + tile.turn * 4 * tile.rows * tile.quads +
                SHARED_LOAD * tile.turn * (tile.rows + 4 * tile.quads) / 4;
-    double cost = (double)turns * (double)pt_max(resident * work, LATENCY + work / 2);
+    double cost = (double)turns * (double)pt_max(resident * work, LATENCY + work + work / 8) +
+                  (double)(resident * ENDING * tile.rows * tile.quads);
     double outputs = (double)sizes.batch * (double)sizes.rows * (double)sizes.columns;
     double traffic = 2 * sizeof(float) * outputs * (double)splits;
     return splits == 1 ? cost : cost + JOIN + traffic / (cores * BYTES_A_CYCLE);

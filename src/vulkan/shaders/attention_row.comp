@@ -38,7 +38,7 @@ void main()
     if (index >= group_count)
         return;
     int down = self, column = 4 * peel(down, ACROSS);
-    column += peel(index, ceil_div(WIDTH, ATTENTION_TILE_WIDTH)) * ATTENTION_TILE_WIDTH;
+    column += peel_tile(index, WIDTH, ATTENTION_TILE_WIDTH);
     int query = peel(index, QUERIES), keys = keys_seen(query);
     Head head = head_of(index);
 

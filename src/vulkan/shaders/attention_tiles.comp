@@ -58,7 +58,7 @@ mat4 multiply_keys(Head head, int first_query, int first_key, int keys)
 vec4 merge_across(vec4 value, bool adds)
 {
     barrier();
-    far[local_index()] = value;
+    far[down * ACROSS + across] = value;
     barrier();
     value = far[down * ACROSS];
     for (int i = 1; i < ACROSS; i++)
@@ -89,13 +89,14 @@ void main()
     int index = group_index();
     if (index >= group_count)
         return;
-    down = local_index();
-    across = peel(down, ACROSS);
-    int column = peel(index, ceil_div(WIDTH, ATTENTION_TILE_WIDTH)) * ATTENTION_TILE_WIDTH + 4 * across;
-    int first_query = peel(index, ceil_div(QUERIES, ATTENTION_TILE_QUERIES)) * ATTENTION_TILE_QUERIES;
+    across = grid_place(ACROSS).x;
+    down = grid_place(ACROSS).y;
+    int column = peel_tile(index, WIDTH, ATTENTION_TILE_WIDTH) + 4 * across;
+    int first_query = peel_tile(index, QUERIES, ATTENTION_TILE_QUERIES);
     Head head = head_of(index);
     int keys = keys_seen(min(first_query + ATTENTION_TILE_QUERIES, QUERIES) - 1);
-    ivec4 own = first_query + down + DOWN * ivec4(0, 1, 2, 3), queries = min(own, QUERIES - 1), seen;
+    ivec4 own = first_query + down + DOWN * ivec4(0, 1, 2, 3), queries = min(own, QUERIES - 1);
+    ivec4 seen;
     [[unroll]] for (int i = 0; i < 4; i++)
         seen[i] = keys_seen(queries[i]);
 
@@ -104,9 +105,11 @@ void main()
     for (int first_key = 0; first_key < keys; first_key += ATTENTION_TILE_KEYS) {
         mat4 scores;
         vec4 v[ATTENTION_TILE_KEYS / DOWN];
-        [[unroll]] for (int j = 0; j < 4; j++)
+        [[unroll]] for (int j = 0; j < 4; j++) {
+            int key = min(first_key + across + j * ACROSS, keys - 1);
             [[unroll]] for (int i = 0; i < 4; i++)
-                scores[j][i] = load_mask(head, queries[i], min(first_key + across + j * ACROSS, keys - 1));
+                scores[j][i] = load_mask(head, queries[i], key);
+        }
         [[unroll]] for (int i = 0; i < v.length(); i++)
             v[i] = load_values(head, first_key + down + i * DOWN, keys, column);
         scores += SCALE * multiply_keys(head, first_query, first_key, keys);

@@ -9,7 +9,8 @@
 
 #define number uvec2
 #define OPERAND(name, n) layout(constant_id = n) const uint name = 0
-#define OPTION(name, n, preset) layout(constant_id = CONSTANT_FIRST_OPTION + n) const int name = preset
+#define OPTION(name, n, preset) \
+    layout(constant_id = CONSTANT_FIRST_OPTION + n) const int name = preset
 
 /* A thread waits for a load only when it needs the value, so a loop that is bound by their latency
  * takes this many a turn, without branches: past its end it repeats one and drops the value. */
@@ -58,18 +59,26 @@ int global_index()
     return group_index() * GROUP_SIZE + local_index();
 }
 
-/* The next two are for numbers that are not negative. */
-int ceil_div(int a, int b)
-{
-    return int(uint(a + b - 1) / uint(b));
-}
-
-/* Takes the last coordinate off a row-major index. */
+/* Takes the last coordinate off a row-major index, which is not negative. */
 int peel(inout int index, int extent)
 {
     int whole = index;
     index = int(uint(whole) / uint(extent));
     return whole - index * extent;
+}
+
+/* The same where the coordinate counts tiles of an extent. It gives the tile's first element. */
+int peel_tile(inout int index, int extent, int tile)
+{
+    return peel(index, (extent + tile - 1) / tile) * tile;
+}
+
+/* A thread's column and row in a grid that is `across` wide. Neighbouring threads share a column
+ * and every other one a row, which halves the time of NVIDIA's wide loads from shared memory. */
+ivec2 grid_place(int across)
+{
+    int pair = local_index() >> 1, column = peel(pair, across);
+    return ivec2(column, 2 * pair + (local_index() & 1));
 }
 
 int table(int row, int column)

@@ -27,8 +27,9 @@ void main()
     int quad = peel(row, QUADS);
     Matrix m = matrix_of(0);
     Row from = row_of(m, row);
+    Ending ending = load_ending(m, row, quad);
 
-    /* Padding is loaded from somewhere harmless, since a branch would keep loads from overlapping. */
+    /* Padding is loaded from somewhere harmless, since a branch would hold up later loads. */
     vec4 sums = vec4(0);
     for (int first = 0; first < TAPS; first += TURN) {
         [[unroll]] for (int i = 0; i < TURN; i++) {
@@ -37,5 +38,5 @@ void main()
             sums = fma(mix(x, vec4(0), bvec4(position < 0)), load_w(m, first + i, quad), sums);
         }
     }
-    finish(m, row, quad, sums);
+    finish(ending, sums);
 }

@@ -51,18 +51,31 @@ void store_some(int position, int count, vec4 values)
     }
 }
 
-/* The result has `columns` in all, of which `count` from `column` on are this thread's. */
-void store_through_epilogue(int row, int column, int columns, int count, vec4 values)
+/* Four columns of a row of the result, and the epilogue's other operands there. */
+struct Outlet {
+    int position, count;
+    vec4 operands[PT_MAP_OPERANDS];
+};
+
+/* The result has `columns` in all, of which up to `count` from `column` on are this thread's. This
+ * is apart from the store so that its loads can be issued long before. */
+Outlet open_outlet(int row, int column, int columns, int count)
 {
-    vec4 beside[PT_MAP_OPERANDS];
-    beside[0] = values;
+    Outlet outlet;
+    outlet.position = row * columns + column;
+    outlet.count = count;
     [[unroll]] for (int n = 1; n < PT_MAP_OPERANDS; n++)
-        beside[n] = load_beside(MAP_OPERANDS[n], row, column, columns, count);
+        outlet.operands[n] = load_beside(MAP_OPERANDS[n], row, column, columns, count);
+    return outlet;
+}
+
+void store_through_epilogue(Outlet outlet, vec4 values)
+{
     [[unroll]] for (int i = 0; i < 4; i++) {
         float operands[PT_MAP_OPERANDS];
         [[unroll]] for (int n = 0; n < PT_MAP_OPERANDS; n++)
-            operands[n] = beside[n][i];
+            operands[n] = n == 0 ? values[i] : outlet.operands[n][i];
         values[i] = run_program(operands);
     }
-    store_some(row * columns + column, count, values);
+    store_some(outlet.position, outlet.count, values);
 }

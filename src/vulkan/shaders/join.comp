@@ -8,6 +8,9 @@ void main()
     int index = global_index();
     if (index >= args[ARG_COUNT])
         return;
+    int matrix = index, quad = peel(matrix, QUADS), row = peel(matrix, ROWS);
+    Ending ending = load_ending(matrix_of(matrix), row, quad);
+
     vec4 sums = vec4(0);
     int last = args[PRODUCT_ARG_SPLITS] - 1;
     for (int first = 0; first <= last; first += LOADS_IN_FLIGHT) {
@@ -16,6 +19,5 @@ void main()
             sums += mix(vec4(0), part, bvec4(first + i <= last));
         }
     }
-    int quad = peel(index, QUADS), row = peel(index, ROWS);
-    finish(matrix_of(index), row, quad, sums);
+    finish(ending, sums);
 }

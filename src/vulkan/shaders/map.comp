@@ -53,7 +53,8 @@ number evaluate(uint fn, uint argument, uint result, number a, number b, number 
     if (LOOPS != 0 && is_looped(fn, argument)) {
         if (argument == PTERON_FLOAT32)
             return from_float(float_division(fn, as_float(a), as_float(b)));
-        return fn == PT_FN_POW ? integer_power(argument, a, b) : integer_division(fn, argument, a, b);
+        return fn == PT_FN_POW ? integer_power(argument, a, b)
+                               : integer_division(fn, argument, a, b);
     }
     if (argument == PTERON_FLOAT32)
         return from_float(apply_float(fn, as_float(a), as_float(b), as_float(c)));

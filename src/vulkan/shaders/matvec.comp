@@ -20,6 +20,7 @@ void main()
     int row = peel(index, ROWS), quad = peel(index, QUADS);
     Matrix m = matrix_of(index);
     Row from = row_of(m, row);
+    Ending ending = load_ending(m, row, quad);
 
     vec4 sums = vec4(0);
     for (int k = 4 * lane; k < DEPTH; k += 4 * lanes) {
@@ -30,5 +31,5 @@ void main()
     }
     sums = merge_lanes(sums, lane, lanes, 1);
     if (lane == 0 && !is_spare)
-        finish(m, row, quad, sums);
+        finish(ending, sums);
 }

@@ -44,6 +44,6 @@ void main()
     float variance = merge_lanes(squares, lane, lanes, 1) / length;
     float scale = inversesqrt(variance + intBitsToFloat(args[ROW_ARG_EPSILON]));
     for (int column = 4 * lane; column < end; column += 4 * lanes)
-        store_through_epilogue(row, column, length, length - column,
+        store_through_epilogue(open_outlet(row, column, length, length - column),
                                centred(row, column, mean) * scale);
 }

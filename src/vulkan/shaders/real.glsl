@@ -41,6 +41,13 @@ float power_of_two(int n)
     return intBitsToFloat((n + 127) << 23);
 }
 
+/* In two steps, for powers that no float holds. */
+float times_power_of_two(float a, int n)
+{
+    precise float product = a * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
+    return product;
+}
+
 float minimum(float a, float b)
 {
     return is_nan(a) ? a : is_nan(b) ? b : min(a, b);
@@ -52,18 +59,18 @@ float maximum(float a, float b)
 }
 
 /* A GPU divides by multiplying with a reciprocal, so that 21 / 7 may fall short of 3. Halves of 12
- * bits multiply exactly, which gives the remainder that corrects it. */
+ * bits multiply exactly, which gives the remainder that corrects it. Scaling keeps the
+ * reciprocal and the halves from being subnormal, which a device may flush. */
 float divide(float a, float b)
 {
-    float shrink = abs(b) > 1e37 ? 0.25 : 1;
-    precise float top = a * shrink, bottom = b * shrink, q = top / bottom;
+    float scale = abs(b) > 1e37 ? 0.25 : min(abs(a), abs(b)) < 1e-25 ? power_of_two(40) : 1;
+    precise float top = a * scale, bottom = b * scale, q = top / bottom;
     float q_high = uintBitsToFloat(floatBitsToUint(q) & 0xfffff000);
     float b_high = uintBitsToFloat(floatBitsToUint(bottom) & 0xfffff000);
     precise float q_low = q - q_high, b_low = bottom - b_high;
     precise float rest = top - q_high * b_high - q_high * b_low - q_low * b_high - q_low * b_low;
     precise float better = q + rest / bottom;
-    bool may_underflow = min(min(abs(top), abs(bottom)), abs(q)) < 1e-25;
-    return is_finite(better) && !may_underflow ? better : q;
+    return is_finite(better) && abs(q) > 1e-30 ? better : q;
 }
 
 /* exp(r) - 1, for r within a half of 0. */
@@ -77,9 +84,7 @@ float exponential(float a)
 {
     float x = clamp(a, -110, 90), n = roundEven(x * 1.44269504);
     precise float r = x - n * 0.693359375 + n * 2.12194440e-4;
-    int half_n = int(n) >> 1;
-    precise float y = (1 + exponential_series(r)) * power_of_two(half_n) *
-                      power_of_two(int(n) - half_n);
+    float y = times_power_of_two(1 + exponential_series(r), int(n));
     return is_nan(a) ? a : y;
 }
 
@@ -117,8 +122,8 @@ float error_tail(float x)
 
 float error_function(float a)
 {
-    float s = a * a;
-    float series = 1 + s * (-1.0 / 3 + s * (1.0 / 10 + s * (-1.0 / 42 + s * (1.0 / 216 - s / 1320))));
+    float s = a * a, tail = -1.0 / 42 + s * (1.0 / 216 - s / 1320);
+    float series = 1 + s * (-1.0 / 3 + s * (1.0 / 10 + s * tail));
     return abs(a) < 0.5 ? 1.12837917 * a * series : copy_sign(1 - error_tail(abs(a)), a);
 }
 

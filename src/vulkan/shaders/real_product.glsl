@@ -33,15 +33,24 @@ vec4 load_w(Matrix m, int k, int quad)
     return BLOCKED != 0 ? values * load_reals(W_SCALE, parameter) : values;
 }
 
-void finish(Matrix m, int row, int quad, vec4 sums)
+/* All that four sums need to become results. */
+struct Ending {
+    vec4 scale, bias;
+    Outlet outlet;
+};
+
+Ending load_ending(Matrix m, int row, int quad)
 {
     int parameter = parameter_position(m, 0, quad);
+    vec4 scale = BLOCKED == 0 && W_SCALE != 0 ? load_reals(W_SCALE, parameter) : vec4(1);
     if (X_SCALE != 0)
-        sums *= load_float(X_SCALE, row / args[PRODUCT_ARG_SCALED_ROWS]);
-    if (BLOCKED == 0 && W_SCALE != 0)
-        sums *= load_reals(W_SCALE, parameter);
-    if (BIAS != 0)
-        sums += load_reals(BIAS, parameter);
-    store_through_epilogue(m.row + row, m.group * COLUMNS + 4 * quad, GROUPS * COLUMNS,
-                           COLUMNS - 4 * quad, sums);
+        scale *= load_float(X_SCALE, row / args[PRODUCT_ARG_SCALED_ROWS]);
+    return Ending(scale, BIAS != 0 ? load_reals(BIAS, parameter) : vec4(0),
+                  open_outlet(m.row + row, m.group * COLUMNS + 4 * quad, GROUPS * COLUMNS,
+                              COLUMNS - 4 * quad));
+}
+
+void finish(Ending ending, vec4 sums)
+{
+    store_through_epilogue(ending.outlet, sums * ending.scale + ending.bias);
 }

@@ -24,7 +24,8 @@ bool precedes(number a, number b)
 void merge(int row, int place)
 {
     int run = args[SORT_ARG_RUN], index = ordered(row, place);
-    int beside = (place & -run) ^ run, low = beside, high = min(beside + run, args[SORT_ARG_LENGTH]);
+    int beside = (place & -run) ^ run;
+    int low = beside, high = min(beside + run, args[SORT_ARG_LENGTH]);
     number key = load(X, row + index);
     while (low < high) {
         int middle = (low + high) >> 1;

@@ -23,6 +23,18 @@ shared vec4 shared_x[SHARED_X];
 shared vec4 shared_w[SHARED_W];
 
 vec4 sums[MOST_ROWS][MOST_QUADS];
+Ending endings[MOST_ROWS][MOST_QUADS];
+
+/* A small tile has the registers to load these before it begins. */
+const bool ENDS_EARLY = OWN_ROWS * OWN_QUADS <= 4;
+
+void load_endings(Matrix m, int row, int quad)
+{
+    [[unroll]] for (int r = 0; r < OWN_ROWS; r++)
+        [[unroll]] for (int q = 0; q < OWN_QUADS; q++)
+            endings[r][q] = load_ending(m, min(row + r * TILE_THREADS_DOWN, ROWS - 1),
+                                        min(quad + q * TILE_THREADS_ACROSS, QUADS - 1));
+}
 
 void multiply_turn(int down, int across)
 {
@@ -45,8 +57,8 @@ void main()
     int index = group_index();
     if (index >= group_count)
         return;
-    int first_row = peel(index, ceil_div(ROWS, TILE_ROWS)) * TILE_ROWS;
-    int first_quad = peel(index, ceil_div(QUADS, TILE_QUADS)) * TILE_QUADS;
+    int first_row = peel_tile(index, ROWS, TILE_ROWS);
+    int first_quad = peel_tile(index, QUADS, TILE_QUADS);
     int layer = index; /* Of the partial sums. */
     Matrix m = matrix_of(peel(index, args[PRODUCT_ARG_BATCH]));
     int begin = index * args[PRODUCT_ARG_SPLIT_DEPTH];
@@ -56,13 +68,15 @@ void main()
     const int X_GAP = GROUP_SIZE / TURN_VECTORS, W_GAP = GROUP_SIZE / TURN;
     int x_row = local_index(), x_vector = peel(x_row, TURN_VECTORS);
     int w_quad = local_index(), w_step = peel(w_quad, TURN);
-    int down = local_index(), across = peel(down, TILE_THREADS_ACROSS);
+    int across = grid_place(TILE_THREADS_ACROSS).x, down = grid_place(TILE_THREADS_ACROSS).y;
     Row rows[MOST_LOADS];
     [[unroll]] for (int i = 0; i < X_LOADS; i++)
         rows[i] = row_of(m, min(first_row + x_row + i * X_GAP, ROWS - 1));
     [[unroll]] for (int r = 0; r < OWN_ROWS; r++)
         [[unroll]] for (int q = 0; q < OWN_QUADS; q++)
             sums[r][q] = vec4(0);
+    if (ENDS_EARLY)
+        load_endings(m, first_row + down, first_quad + across);
 
     for (int k = begin; k < end + TURN; k += TURN) {
         vec4 x[MOST_LOADS], w[MOST_LOADS];
@@ -83,6 +97,8 @@ void main()
         barrier();
     }
 
+    if (!ENDS_EARLY)
+        load_endings(m, first_row + down, first_quad + across);
     [[unroll]] for (int r = 0; r < OWN_ROWS; r++) {
         [[unroll]] for (int q = 0; q < OWN_QUADS; q++) {
             int row = first_row + down + r * TILE_THREADS_DOWN;
@@ -92,7 +108,7 @@ void main()
             if (SPLIT != 0)
                 vectors0[(layer * ROWS + row) * QUADS + quad] = floatBitsToUint(sums[r][q]);
             else
-                finish(m, row, quad, sums[r][q]);
+                finish(endings[r][q], sums[r][q]);
         }
     }
 }

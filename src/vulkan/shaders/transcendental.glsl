@@ -64,8 +64,7 @@ float remainder(float a, float b, out bool is_left)
     for (int left = above - below; left >= 0; left -= 8)
         rest = (rest << min(left, 8)) % divisor;
     is_left = rest != 0;
-    precise float size = float(rest) * power_of_two(below >> 1) * power_of_two(below - (below >> 1));
-    return copy_sign(size, a);
+    return copy_sign(times_power_of_two(rest, below), a);
 }
 
 /* For FLOOR_DIV, MOD and REM. */
@@ -159,7 +158,8 @@ float hyperbolic(uint fn, float a)
     precise float rise = 0.5 * root * root, whole = grown * (grown + 2);
     if (abs(a) > 10)
         return fn == PT_FN_SINH ? copy_sign(rise, a) : rise;
-    return fn == PT_FN_SINH ? copy_sign(0.5 * (whole + whole / (whole + 1)), a) : rise + 0.25 / rise;
+    return fn == PT_FN_SINH ? copy_sign(0.5 * (whole + whole / (whole + 1)), a)
+                            : rise + 0.25 / rise;
 }
 
 float inverse_hyperbolic(uint fn, float a)
