@@ -128,6 +128,8 @@ def _views():
     sample("slice_copy.Tensor", real(4), 0, 3, 1)
     sample("diagonal_copy", real(3, 4), 9)
     sample("unfold_copy", real(), 0, 1, 1)
+    sample("view_copy.dtype", real(5), i32)
+    sample("view_copy.dtype", real(5, dtype=f16), i16)
     sample("t_copy", real(2, 3))
     sample("t_copy squeeze_copy", real())
     sample("squeeze_copy.dims", real(1, 3, 1, 1), [0, 1, -1])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import pteron
+from operators.aten import names
 from writers.aten import one_call
 from writers.pte import BOUNDED, Program
 
@@ -177,6 +178,11 @@ UNARY = {
     "sym_float": float,
     "sym_not": operator.not_,
 }
+
+
+def test_every_scalar_operator_is_tested():
+    tested = {f"executorch_prim::{name}" for name in BINARY | UNARY}
+    assert tested == {name for name in names() if name.startswith("executorch_prim::")}
 
 
 @pytest.mark.parametrize("dtype", [i64, f64])

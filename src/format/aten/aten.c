@@ -67,12 +67,11 @@ static void conform(pt_aten_call *call, size_t i)
     pt_aten_value *result = &call->results[i];
     if (!declared->dtype)
         return;
+    pt_value *x = result->tensor;
     if (result->kind != PT_ATEN_TENSOR)
-        pt_result_set(
-            call, i,
-            pt_invalid(g, "result %zu is a tensor, and the operator has no such result", i));
-    pt_value *x = pt_cast(g, result->tensor, pt_compute_dtype(declared->dtype));
-    result->tensor = pt_to_rank(g, x, declared->rank + pt_is_complex(declared->dtype));
+        x = pt_invalid(g, "result %zu is a tensor, and the operator has no such result", i);
+    x = pt_cast(g, x, pt_compute_dtype(declared->dtype));
+    pt_result_set(call, i, pt_to_rank(g, x, declared->rank + pt_is_complex(declared->dtype)));
     result->dtype = declared->dtype;
 }
 

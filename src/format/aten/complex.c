@@ -1,6 +1,8 @@
 /* Complex tensors, which have a last axis of two floats, and the Fourier transforms. */
 #include "format/aten/operator.h"
 
+#include <string.h>
+
 enum { REAL, IMAGINARY };
 
 typedef struct parts {
@@ -81,6 +83,8 @@ static pt_aten_value *lower_part(const pt_aten_op *op, const pt_aten_call *call,
 pt_value *pt_aten_by_parts(const pt_aten_op *op, pt_aten_call *call)
 {
     pt_graph *g = call->g;
+    if (strcmp(op->name, "aten::view_copy") == 0 && pt_overload_has(call, "dtype"))
+        return pt_unsupported(g, "a complex tensor cannot be viewed as another dtype");
     const pt_aten_value *real = lower_part(op, call, REAL);
     const pt_aten_value *imaginary = lower_part(op, call, IMAGINARY);
     if (!real || !imaginary || !call->result_count)

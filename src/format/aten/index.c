@@ -119,6 +119,12 @@ static bool is_mask(const pt_value *index)
     return index->dtype == PTERON_BOOL || index->dtype == PTERON_UINT8;
 }
 
+static void require_mask_fits(pt_graph *g, const pt_value *mask, const pt_value *x, int first)
+{
+    for (int axis = 0; axis < mask->shape.rank; axis++)
+        pt_require_equal(g, mask->shape.dim[axis], pt_dim(g, x, first + axis), "the mask's extent");
+}
+
 static void add_index(pt_graph *g, indexing *plan, int axis, pt_value *index)
 {
     if (axis >= plan->x->shape.rank || plan->count == PT_MAX_RANK) {
@@ -136,11 +142,9 @@ static int add_mask(pt_graph *g, indexing *plan, int first, pt_value *mask)
     if (mask->shape.rank == 0)
         pt_invalid(g, "a mask has rank 0, wanted at least 1");
     pt_value *places = pt_nonzero(g, mask);
-    for (int axis = 0; axis < mask->shape.rank; axis++) {
+    for (int axis = 0; axis < mask->shape.rank; axis++)
         add_index(g, plan, first + axis, pt_select(g, places, 1, pt_int_of(g, axis)));
-        pt_require_equal(g, mask->shape.dim[axis], pt_dim(g, plan->x, first + axis),
-                         "the mask's extent");
-    }
+    require_mask_fits(g, mask, plan->x, first);
     return mask->shape.rank;
 }
 
@@ -179,14 +183,10 @@ static pt_value *put_by_mask(const pt_aten_call *call, pt_value *x, pt_value *va
     if (!mask || !is_mask(mask) || mask->shape.rank > x->shape.rank ||
         !pt_int_is(pt_count(g, values), 1))
         return NULL;
-    pt_shape shape = x->shape;
-    for (int axis = 0; axis < shape.rank; axis++)
-        shape.dim[axis] =
-            axis < mask->shape.rank
-                ? pt_require_equal(g, mask->shape.dim[axis], shape.dim[axis], "the mask's extent")
-                : pt_int_of(g, 1);
-    return pt_where(g, pt_reshape(g, pt_cast(g, mask, PTERON_BOOL), &shape),
-                    pt_to_rank(g, values, 0), x);
+    require_mask_fits(g, mask, x, 0);
+    for (int axis = mask->shape.rank; axis < x->shape.rank; axis++)
+        mask = pt_unsqueeze(g, mask, -1);
+    return pt_where(g, pt_cast(g, mask, PTERON_BOOL), pt_to_rank(g, values, 0), x);
 }
 
 static pt_value *index_put(pt_aten_call *call)
@@ -200,7 +200,6 @@ static pt_value *index_put(pt_aten_call *call)
         return masked;
 
     indexing plan = read_indexing(call);
-
     pt_value *result = pt_scatter(g, plan.x, plan.first, plan.indices, plan.count, true, values,
                                   combine_for(x, accumulates ? PT_COMBINE_SUM : PT_COMBINE_SET));
     for (size_t i = plan.count; i-- && plan.is_moved;)

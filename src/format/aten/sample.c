@@ -45,11 +45,6 @@ static target read_target(const pt_aten_call *call, bool may_align)
     return t;
 }
 
-static bool keeps_extent(const target *t, int axis)
-{
-    return t->extents[axis] == t->x->shape.dim[1 + axis];
-}
-
 /* Pictures of bytes are blended as floats, and rounded after each axis, from the last. */
 static pt_value *blendable(pt_graph *g, pt_value *x)
 {
@@ -62,12 +57,15 @@ static pt_value *blended(pt_graph *g, const target *t, pt_value *y)
                                     : pt_unary(g, PT_FN_ROUND_AWAY, pt_clamp(g, y, 0, UINT8_MAX));
 }
 
-static pt_value *resize(pt_graph *g, const target *t, pt_value *x, pt_resize_attrs attrs)
+/* y is the image, perhaps with its width resized already. */
+static pt_value *resize(pt_graph *g, const target *t, pt_value *y, pt_resize_attrs attrs,
+                        pt_int height)
 {
+    pt_int extents[] = {height, t->extents[1]};
     for (int axis = 0; axis < 2; axis++)
-        if (t->factors[axis] > 0 && !t->aligns_corners && !keeps_extent(t, axis))
+        if (t->factors[axis] > 0 && !t->aligns_corners && extents[axis] != y->shape.dim[1 + axis])
             attrs.ratio[axis] = (float)(1 / t->factors[axis]);
-    return pt_resize(g, x, &attrs, t->extents);
+    return pt_resize(g, y, &attrs, extents);
 }
 
 /* The variant says whether it samples the centres of pixels. */
@@ -77,23 +75,19 @@ static pt_value *nearest(pt_aten_call *call)
     pt_resize_attrs attrs = {PT_NEAREST_FLOOR, PT_SAMPLING_ORIGIN};
     if (call->variant)
         attrs = (pt_resize_attrs){PT_NEAREST_ROUND, PT_SAMPLING_CENTERS};
-    return pt_aten_channels_first(call->g, resize(call->g, &t, t.x, attrs));
+    return pt_aten_channels_first(call->g, resize(call->g, &t, t.x, attrs, t.extents[0]));
 }
 
 static pt_value *bilinear(pt_aten_call *call)
 {
     pt_graph *g = call->g;
     target t = read_target(call, true);
-    pt_resize_attrs attrs = {PT_LINEAR,
-                             t.aligns_corners ? PT_SAMPLING_CORNERS : PT_SAMPLING_CENTERS};
+    pt_sampling sampling = t.aligns_corners ? PT_SAMPLING_CORNERS : PT_SAMPLING_CENTERS;
+    pt_resize_attrs attrs = {PT_LINEAR, sampling};
     pt_value *y = blendable(g, t.x);
-    if (!pt_is_float(t.x->dtype)) {
-        target across = t;
-        across.extents[0] = t.x->shape.dim[1];
-        t.x = pt_cast(g, blended(g, &t, resize(g, &across, y, attrs)), t.x->dtype);
-        y = blendable(g, t.x);
-    }
-    return pt_aten_channels_first(g, blended(g, &t, resize(g, &t, y, attrs)));
+    if (!pt_is_float(t.x->dtype))
+        y = blended(g, &t, resize(g, &t, y, attrs, pt_dim(g, y, 1)));
+    return pt_aten_channels_first(g, blended(g, &t, resize(g, &t, y, attrs, t.extents[0])));
 }
 
 /* How many input pixels an output pixel spans. */
@@ -126,7 +120,7 @@ static pt_value *antialiased(pt_aten_call *call)
     target t = read_target(call, true);
     pt_value *y = blendable(g, t.x);
     for (int axis = 1; axis >= 0; axis--) {
-        if (keeps_extent(&t, axis))
+        if (t.extents[axis] == pt_dim(g, y, 1 + axis))
             continue;
         pt_value *ratio = ratio_of(g, &t, axis, y->dtype);
         pt_value *to =
@@ -154,11 +148,11 @@ static pt_value *bicubic_axis(pt_graph *g, const target *t, pt_value *x, int axi
     pt_value *sum = NULL;
     for (int tap = -1; tap <= 2; tap++) {
         pt_value *pixel = pt_binary_real(g, PT_FN_ADD, pt_unary(g, PT_FN_FLOOR, place), tap);
-        pt_value *index = pt_cast(
-            g, pt_ternary(g, PT_FN_CLAMP, pixel, pt_real(g, x->dtype, 0), last), PTERON_INT32);
-        pt_value *weight = pt_aten_along(
-            g, pt_cubic_weight(g, pt_sub(g, pixel, place), PT_CUBIC_PLAIN), 1 + axis, 4);
-        pt_value *term = pt_mul(g, pt_gather(g, x, 1 + axis, &index, 1, false), weight);
+        pt_value *weight = pt_cubic_weight(g, pt_sub(g, pixel, place), PT_CUBIC_PLAIN);
+        pixel = pt_ternary(g, PT_FN_CLAMP, pixel, pt_real(g, x->dtype, 0), last);
+        pt_value *index = pt_cast(g, pixel, PTERON_INT32);
+        pt_value *term = pt_gather(g, x, 1 + axis, &index, 1, false);
+        term = pt_mul(g, term, pt_aten_along(g, weight, 1 + axis, 4));
         sum = sum ? pt_add(g, sum, term) : term;
     }
     return blended(g, t, sum);

@@ -24,8 +24,17 @@ static pt_value *overwrite(pt_aten_call *call)
 
 /* ---- Shapes ---- */
 
+/* The same bits as another dtype, which must be as wide. */
+static pt_value *reinterpret(pt_aten_call *call)
+{
+    pt_value *stored = pt_cast(call->g, pt_arg_tensor(call, 0), pt_arg(call, 0)->dtype);
+    return pt_bitcast(call->g, stored, pt_result_dtype(call));
+}
+
 static pt_value *view(pt_aten_call *call)
 {
+    if (pt_overload_has(call, "dtype"))
+        return reinterpret(call);
     pt_shape shape = pt_arg_shape(call, 1);
     for (int axis = 0; axis < shape.rank; axis++)
         if (pt_int_is(shape.dim[axis], -1))
