@@ -205,6 +205,8 @@ static pt_value *while_loop(pt_graph *g, const pt_tfl_op *op)
     pt_block *body = NULL;
     while (!body && pt_graph_ok(g))
         body = try_body(g, &l);
+    if (!body)
+        return NULL;
 
     for (size_t i = 0; i < count; i++)
         if (l.is_carried[i])
