@@ -170,6 +170,30 @@ def integer_lstms():
             integer_lstm(*SEQUENCE_LSTM, codes("int8", BATCH, steps, FEATURES), cell_scale, **kind)
 
 
+def legacy_lstm():
+    unit = {"dtype": "uint8", "scale": 2**-7, "zero": 128}
+    x = Tensor(
+        shape=(BATCH, FEATURES), example=whole(0, 255, BATCH, FEATURES, dtype=np.uint8), **unit
+    )
+    w = constant(whole(0, 255, 4 * UNITS, FEATURES + UNITS, dtype=np.uint8), scale=2**-8, zero=120)
+    bias = constant(whole(-9000, 9000, 4 * UNITS), scale=2**-15)
+    inputs = [
+        x,
+        variable(BATCH, UNITS, **unit),
+        w,
+        bias,
+        variable(BATCH, UNITS, dtype="int16", scale=2**-11),
+    ]
+    outputs = [
+        Tensor(**unit),
+        Tensor("int16", (), 2**-11),
+        Tensor(**unit),
+        Tensor("int16", (), 2**-12),
+    ]
+    basic = operator("LSTM", inputs, outputs, "LSTM", kernel_type=1, fused_activation_function=TANH)
+    CASES.add(Subgraph([basic], outputs[:1]), runs=3, steps=1)
+
+
 def svdfs():
     filters, memory = 6, 4
     x, fused = given(normal(BATCH, FEATURES)), {"fused_activation_function": RELU, "rank": 2}
@@ -319,7 +343,7 @@ def composites():
 
 
 for family in (
-    *(rnns, float_lstms, integer_lstms, svdfs, random_numbers),
+    *(rnns, float_lstms, integer_lstms, legacy_lstm, svdfs, random_numbers),
     *(branches, loops, variables, composites),
 ):
     family()

@@ -3,7 +3,7 @@
 #include "base/checked.h"
 #include "format/tflite/operator.h"
 
-enum { MAX_DEPTH = 16, MAX_QUOTED = 128 };
+enum { MAX_DEPTH = 16 };
 #define BUDGET ((int64_t)1 << 20)
 
 static const pt_tfl_row *const builtin_families[] = {
@@ -18,9 +18,8 @@ static const pt_tfl_row *const custom_families[] = {pt_tfl_mediapipe, pt_tfl_det
 const char *pt_tfl_state_name(const pt_tfl_scope *scope, pt_bytes stem, size_t index)
 {
     pt_graph *g = scope->importer->g;
-    stem = pt_tfl_shortened(stem, MAX_QUOTED);
     const char *name =
-        pt_arena_format(&g->keep, "%.*s#%zu.%zu", PT_TFL_QUOTE(stem), scope->index, index);
+        pt_arena_format(&g->keep, "%.*s#%zu.%zu", PT_NAME(stem), scope->index, index);
     return pt_graph_check_memory(g, name != NULL) ? name : "";
 }
 
@@ -57,8 +56,8 @@ static resolved resolve(const pt_tfl_importer *importer, pt_fb_table code)
     resolved r = {{""}, NULL, NULL};
     int64_t builtin = pt_tfl_builtin_code(code);
     if (builtin == BUILTIN_CUSTOM) {
-        pt_bytes name = pt_tfl_shortened(pt_fb_string(code, CODE_CUSTOM), MAX_QUOTED);
-        pt_append(r.name.text, sizeof r.name.text, "%.*s", PT_TFL_QUOTE(name));
+        pt_bytes name = pt_fb_string(code, CODE_CUSTOM);
+        pt_append(r.name.text, sizeof r.name.text, "%.*s", PT_NAME(name));
         r.supplied = pt_model_custom_op(importer->file, r.name.text);
         r.row = r.supplied ? &pt_tfl_supplied : find_row(custom_families, r.name.text);
     } else if (pt_tfl_builtin_name(builtin)) {

@@ -21,6 +21,11 @@ static pt_fb_table signature_of(pt_fb_table model, size_t method)
     return signatures.count ? pt_fb_child_at(signatures, method) : (pt_fb_table){0};
 }
 
+static pt_bytes shortened(pt_bytes name)
+{
+    return (pt_bytes){name.data, name.size < MAX_NAME ? name.size : MAX_NAME};
+}
+
 /* The signature's name for a tensor, or else the tensor's own. */
 static pt_bytes name_of(pt_fb_vector named, uint64_t index, pt_fb_table tensor)
 {
@@ -63,7 +68,7 @@ static pteron_status describe_all(pt_model_file *file, pt_fb_vector tensors, pt_
     for (size_t i = 0; i < indices.count; i++) {
         uint64_t index = pt_fb_uint_at(indices, i);
         pt_fb_table tensor = pt_fb_child_at(tensors, (size_t)index);
-        pt_bytes name = pt_tfl_shortened(name_of(named, index, tensor), MAX_NAME);
+        pt_bytes name = shortened(name_of(named, index, tensor));
         if (name.size)
             infos[i].name = pt_arena_string(&file->arena, name);
         if (!infos[i].name)
@@ -90,9 +95,9 @@ static pteron_status add_method(pt_model_file *file, pt_fb_table model, pt_fb_ta
                        "subgraph %zu has %zu inputs and outputs, wanted at most %d", index,
                        inputs.count + outputs.count, MAX_METHOD_TENSORS);
 
-    pt_bytes name = pt_tfl_shortened(pt_fb_string(signature, SIGNATURE_KEY), MAX_NAME);
+    pt_bytes name = shortened(pt_fb_string(signature, SIGNATURE_KEY));
     if (!name.size)
-        name = pt_tfl_text("main");
+        name = pt_name_of("main");
     pteron_tensor_info *infos = pt_model_add_method(file, name, inputs.count, outputs.count);
     if (!infos)
         return pt_fail_memory(err, (inputs.count + outputs.count) * sizeof *infos);

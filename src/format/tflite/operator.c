@@ -57,10 +57,10 @@ pt_value *pt_tfl_real(const pt_tfl_op *op, size_t input)
 void pt_tfl_yield(const pt_tfl_op *op, size_t output, pt_value *x)
 {
     pt_tfl_tensor *t = pt_tfl_result(op, output);
-    if (!op->is_imaginary)
+    if (op->is_imaginary)
+        t->imaginary = x;
+    else
         pt_tfl_store(t, x);
-    if (pt_is_complex(t->dtype))
-        t->imaginary = op->is_imaginary ? x : pt_tfl_filled(graph_of(op), x->dtype, 0, x->shape);
 }
 
 size_t pt_tfl_length(const pt_tfl_op *op, size_t input)

@@ -3,6 +3,7 @@
 #define PT_FORMAT_TFLITE_SCHEMA_H
 
 #include "format/wire/flatbuffer.h"
+#include "format/wire/names.h"
 #include "pteron.h"
 
 enum {
@@ -53,19 +54,6 @@ enum { BUILTIN_CUSTOM = 32 };
 
 #define PT_TFL_DAMAGED                                                                             \
     "the .tflite file is damaged or cut short: an offset or an index leads outside it"
-
-/* The two arguments of "%.*s", for a name of bounded length. */
-#define PT_TFL_QUOTE(name) (int)(name).size, (name).data ? (const char *)(name).data : ""
-
-static inline pt_bytes pt_tfl_text(const char *text)
-{
-    return (pt_bytes){(const uint8_t *)text, strlen(text)};
-}
-
-static inline pt_bytes pt_tfl_shortened(pt_bytes name, size_t most)
-{
-    return (pt_bytes){name.data, name.size < most ? name.size : most};
-}
 
 /* PTERON_NO_DTYPE for a type that Pteron lacks. */
 pteron_dtype pt_tfl_dtype(pt_fb_table tensor);

@@ -1,6 +1,7 @@
 #include "format/tflite/tensor.h"
 
 #include "format/tflite/import.h"
+#include "format/tflite/pieces.h"
 
 enum { DETAILS_NONE = 0, DETAILS_BLOCKWISE = 2 };
 enum { BLOCKWISE_SCALES, BLOCKWISE_ZERO_POINTS, BLOCKWISE_BLOCK_SIZE, BLOCKWISE_BLOCK_SHAPE };
@@ -120,6 +121,8 @@ void pt_tfl_store(pt_tfl_tensor *t, pt_value *x)
     if (pt_compute_dtype(x->dtype) != pt_compute_dtype(t->dtype))
         x = pt_invalid(g, "tensor %zu is declared as %s, and is given %s", t->index,
                        pteron_dtype_name(t->dtype), pteron_dtype_name(x->dtype));
+    if (pt_is_complex(t->dtype))
+        t->imaginary = pt_tfl_filled(g, x->dtype, 0, x->shape);
     if (!is_state(t)) {
         t->value = x;
         return;

@@ -62,7 +62,7 @@ pt_value *pt_tfl_narrow(pt_tfl_tensor *t);
 pt_value *pt_tfl_stored(pt_tfl_tensor *t);
 
 /* Gives a tensor its value, or its next one if it is a variable. A float is quantized if the tensor
- * is. */
+ * is, and a complex tensor gets an imaginary part of 0. */
 void pt_tfl_store(pt_tfl_tensor *t, pt_value *x);
 
 /* Scale and zero point that line up with the tensor's axes. Either is NULL where it has none. */

@@ -1,5 +1,7 @@
 #include "format/wire/zip.h"
 
+#include "format/wire/names.h"
+
 /* The places of fields in the three kinds of record, and the lengths of their fixed parts. */
 enum { END_DIRECTORY_SIZE = 12, END_DIRECTORY_OFFSET = 16, END_COMMENT_SIZE = 20, END_LENGTH = 22 };
 enum {
@@ -51,9 +53,8 @@ pt_bytes pt_zip_find(const pt_zip *zip, pt_bytes name)
     for (uint64_t entry = 0; name.size && pt_bytes_match(zip->directory, entry, "PK\1\2");) {
         uint64_t name_size = pt_bytes_uint(zip->directory, entry + ENTRY_NAME_SIZE, 2);
         pt_bytes found;
-        if (name_size == name.size &&
-            pt_bytes_part(zip->directory, entry + ENTRY_LENGTH, name_size, &found) && found.data &&
-            memcmp(found.data, name.data, name.size) == 0)
+        if (pt_bytes_part(zip->directory, entry + ENTRY_LENGTH, name_size, &found) &&
+            pt_name_same(found, name))
             return contents(zip, entry);
         entry += ENTRY_LENGTH + name_size +
                  pt_bytes_uint(zip->directory, entry + ENTRY_EXTRA_SIZE, 2) +

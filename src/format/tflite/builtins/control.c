@@ -10,8 +10,11 @@
 static pt_value **operand_values(pt_graph *g, const pt_tfl_op *op)
 {
     pt_value **values = PT_SCRATCH(g, pt_value *, op->inputs.count);
-    for (size_t i = 0; values && i < op->inputs.count; i++)
-        values[i] = pt_tfl_operand(op, i)->dtype ? pt_tfl_input(op, i) : NULL;
+    for (size_t i = 0; values && i < op->inputs.count; i++) {
+        pt_tfl_tensor *t = pt_tfl_operand(op, i);
+        if (t->dtype) /* Packed weights stay so. */
+            values[i] = pt_is_packed(t->dtype) ? pt_tfl_narrow(t) : pt_tfl_stored(t);
+    }
     return values;
 }
 
@@ -307,13 +310,14 @@ static pt_value *var_handle(pt_graph *g, const pt_tfl_op *op)
     if (container.size + shared.size > MAX_NAME)
         return pt_unsupported(g, "the variable's name has %zu bytes, wanted at most %d",
                               container.size + shared.size, MAX_NAME);
-    const char *name = pt_arena_format(&g->keep, "%.*s%s%.*s", PT_TFL_QUOTE(container),
-                                       container.size ? ":" : "", PT_TFL_QUOTE(shared));
-    if (!pt_graph_check_memory(g, name != NULL))
+    const char *name = pt_arena_string(&g->keep, shared);
+    if (name && container.size)
+        name = pt_arena_format(&g->keep, "%.*s:%s", PT_NAME(container), name);
+    if (!pt_graph_check_memory(g, name != NULL) || !name)
         return NULL;
 
     pt_table *variables = &op->scope->importer->variables;
-    pt_bytes key = pt_tfl_text(name);
+    pt_bytes key = pt_name_of(name);
     pt_tfl_variable *variable = pt_names_get(variables, key);
     if (!variable) {
         variable = PT_SCRATCH(g, pt_tfl_variable, 1);
@@ -390,7 +394,7 @@ static pt_value *call_once(pt_graph *g, const pt_tfl_op *op)
         return NULL;
 
     pt_shape scalar = pt_shape_of(g, 0, NULL);
-    const char *name = pt_tfl_state_name(callee, pt_tfl_text("initialized"), 0);
+    const char *name = pt_tfl_state_name(callee, pt_name_of("initialized"), 0);
     const pt_state *is_done = pt_state_declare(g, name, PTERON_BOOL, &scalar, NULL);
     pt_block_begin(g);
     pt_block *nothing = pt_block_end(g, NULL, 0);

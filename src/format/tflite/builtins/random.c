@@ -121,7 +121,7 @@ static pt_value *draw_pairs(pt_graph *g, const pt_tfl_op *op, pt_int count, pt_i
     pt_shape shape = PT_TFL_SHAPE(g, pt_int_of(g, STATE_LENGTH));
     pt_value *initial =
         pt_constant_copy(g, PTERON_UINT64, &shape, (pt_bytes){(uint8_t *)seeds, sizeof seeds});
-    const char *name = pt_tfl_state_name(op->scope, pt_tfl_text("random"), op->index);
+    const char *name = pt_tfl_state_name(op->scope, pt_name_of("random"), op->index);
     const pt_state *stream = pt_state_declare(g, name, PTERON_UINT64, &shape, initial);
 
     pt_value *state = pt_state_read(g, stream);

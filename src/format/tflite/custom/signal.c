@@ -175,7 +175,7 @@ static pt_value *spectral_subtraction(pt_graph *g, const pt_tfl_op *op)
     int64_t headroom = pt_tfl_custom_int(op, "smoothing_bits", 0, 31);
     int64_t bits = pt_tfl_custom_int(op, "spectral_subtraction_bits", 0, 63);
     const pt_state *state = pt_state_declare(
-        g, pt_tfl_state_name(op->scope, pt_tfl_text("noise"), op->index), x->dtype, &shape, NULL);
+        g, pt_tfl_state_name(op->scope, pt_name_of("noise"), op->index), x->dtype, &shape, NULL);
 
     pt_value *is_odd =
         pt_cast(g, pt_binary_real(g, PT_FN_AND, pt_iota(g, shape.dim[0]), 1), PTERON_BOOL);
