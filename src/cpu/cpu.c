@@ -104,7 +104,7 @@ pteron_status pt_prepare_weights(pt_preparer *p, pt_weight_key key, const pt_pac
     if (!found) {
         int64_t tiles = pt_tile_count(cpu->base.info.threads, (double)packer->bytes / 4);
         pt_team_run(p->team, &(pt_job){packer->run, packer->state, packer->items,
-                                       pt_min(tiles, packer->items), *packer->data, 0});
+                                       pt_min(tiles, packer->items)});
         pt_weights_add(&cpu->weights, key, weights);
     }
     if (PT_PUSH(p->arena, &p->stage->weights, weights))
@@ -221,6 +221,11 @@ void pt_record_check(pt_recorder *r, bool (*accepts)(const void *state), const v
     add_entry(r, (pt_job){.state = state}, accepts);
 }
 
+static char *address_in_buffer(const pt_plan *plan, const pt_place *place)
+{
+    return place->pool == PT_IN_BUFFER ? pt_host_address(plan, NULL, place) : NULL;
+}
+
 static const pt_tensor *record_operands(pt_recorder *r, const pt_plan *plan,
                                         const pt_operand *operands, size_t count)
 {
@@ -230,7 +235,7 @@ static const pt_tensor *record_operands(pt_recorder *r, const pt_plan *plan,
         const pt_place *place = &operands[i].place;
         tensors[i] = operands[i].tensor;
         if (plan && place->pool == PT_IN_BUFFER)
-            tensors[i].data = pt_host_address(plan, NULL, place);
+            tensors[i].data = address_in_buffer(plan, place);
         else if (plan && place->pool == PT_IN_PORT)
             recording->has_failed |= !PT_PUSH(&recording->arena, &recording->port_uses,
                                               (port_use){&tensors[i], place->index});
@@ -246,7 +251,7 @@ static size_t record_launch(const pt_cpu *cpu, pt_recording *recording, const pt
     const prepared_step *step = launch->step->prepared;
     pt_recorder r = {cpu->isa, cpu->base.info.threads, node, step->prepared};
     r.recording = recording;
-    r.scratch = plan ? pt_host_address(plan, NULL, &launch->scratch) : NULL;
+    r.scratch = plan ? address_in_buffer(plan, &launch->scratch) : NULL;
     r.in = record_operands(&r, plan, launch->in, node->input_count);
     r.out = record_operands(&r, plan, launch->out, node->output_count);
     void *state = pt_record_allocate(&r, 1, step->kernel ? step->kernel->state_size : 0);

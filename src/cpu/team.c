@@ -60,15 +60,24 @@ static int64_t first_item(const pt_job *job, int64_t tile)
     return job->items / job->tiles * tile + job->items % job->tiles * tile / job->tiles;
 }
 
+static char *begin(const pt_job *job, uint32_t thread)
+{
+    if (!job->workspace_size)
+        return NULL;
+    return memset(job->workspaces + thread * job->workspace_size, 0, sizeof(int64_t));
+}
+
 static void work(pt_team *team, uint32_t self)
 {
     const pt_job *job = &team->job;
     int64_t finished = 0;
+    char *workspace = NULL;
     for (uint32_t i = 0; i < team->size; i++) {
         member *from = &team->members[(self + i) % team->size];
-        for (int64_t tile; (tile = take(from, i == 0)) >= 0; finished++)
-            job->run(job->state, first_item(job, tile), first_item(job, tile + 1),
-                     job->workspaces + self * job->workspace_size);
+        for (int64_t tile; (tile = take(from, i == 0)) >= 0; finished++) {
+            workspace = finished ? workspace : begin(job, self);
+            job->run(job->state, first_item(job, tile), first_item(job, tile + 1), workspace);
+        }
     }
     if (finished)
         atomic_fetch_sub(&team->unfinished, finished);
@@ -201,7 +210,7 @@ void pt_team_leave(pt_team *team)
 void pt_team_run(pt_team *team, const pt_job *job)
 {
     if (!team || job->tiles < 2) {
-        job->run(job->state, 0, job->items, job->workspaces);
+        job->run(job->state, 0, job->items, begin(job, 0));
         return;
     }
     team->job = *job;

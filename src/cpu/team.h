@@ -11,7 +11,9 @@
 
 typedef struct pt_team pt_team;
 
-/* Does the items from `first` to before `end`. `workspace` is the running thread's own. */
+/* Does the items from `first` to before `end`. `workspace` is the running thread's own. Its first
+ * int64 is 0 unless the thread has come straight from other items of the job, so that the work can
+ * note there what it has left ready in the rest. */
 typedef void (*pt_work)(const void *state, int64_t first, int64_t end, void *workspace);
 
 typedef struct pt_job {

@@ -257,7 +257,7 @@ static inline void store_lane(char *row, pteron_dtype lanes, int64_t column, pt_
 
 void pt_evaluate_pass(const pt_pass *pass)
 {
-    int arity = pt_fn_arity(pass->fn);
+    int arity = (int)pt_min(pt_fn_arity(pass->fn), 3);
     pteron_dtype lanes[3], result_lanes = pt_lanes_of(pass->to);
     for (int i = 0; i < 3; i++)
         lanes[i] = pt_lanes_of(pass->from[i]);

@@ -20,7 +20,7 @@ static void count_visits(const void *state, int64_t first, int64_t end, void *wo
     int *visits = (int *)state;
     for (int64_t i = first; i < end; i++)
         visits[i]++;
-    *(int64_t *)workspace += end - first;
+    ((int64_t *)workspace)[1] += end - first;
 }
 
 static void nap(long milliseconds)
@@ -39,12 +39,12 @@ static void each_item_is_done_once(void **state)
     test_rng rng = {1};
     for (int round = 0; round < 2000; round++) {
         int visits[ITEMS] = {0};
-        int64_t items = test_int(&rng, 1, ITEMS), done[4] = {0};
+        int64_t items = test_int(&rng, 1, ITEMS), done[4][2] = {0};
         pt_team_run(team, &(pt_job){count_visits, visits, items, test_int(&rng, 1, items),
                                     (char *)done, sizeof *done});
         for (int64_t i = 0; i < ITEMS; i++)
             assert_int_equal(visits[i], i < items);
-        assert_int_equal(done[0] + done[1] + done[2] + done[3], items);
+        assert_int_equal(done[0][1] + done[1][1] + done[2][1] + done[3][1], items);
     }
     pt_team_leave(team);
     pt_team_free(team);
@@ -72,7 +72,7 @@ static void idle_workers_sleep_and_wake(void **state)
         nap(100);
         assert_true(clock() - before < CLOCKS_PER_SEC / 100);
         atomic_int arrivals = 0;
-        pt_team_run(pt_team_enter(team), &(pt_job){meet, &arrivals, 2, 2, (char[1]){0}});
+        pt_team_run(pt_team_enter(team), &(pt_job){meet, &arrivals, 2, 2});
         pt_team_leave(team);
     }
     pt_team_free(team);

@@ -1,9 +1,9 @@
 /* Convolution in which each output channel reads one input channel.
  *
- * An item is a line of the result, or a span of a long one, for a band of channels narrow enough
- * that the lines under the kernel stay in the first-level cache. Quantized input is converted, a
- * line at a time, into a ring of float lines, where sums of products of bytes are still exact. So
- * is the input of a conv with a multiplier, whose channels are repeated there. */
+ * An item is a block of the result's lines, or of spans of long ones, for a band of channels narrow
+ * enough that the lines under the kernel stay in the first-level cache. Quantized input is
+ * converted, a line at a time, into a ring of float lines, where sums of products of bytes are
+ * still exact. So is the input of a conv with a multiplier, whose channels are repeated there. */
 #include "cpu/epilogue.h"
 #include "cpu/geometry.h"
 #include "cpu/product.h"
@@ -30,6 +30,8 @@ typedef struct depthwise_state {
     pt_geometry g;
     pt_finisher finisher;
     int64_t multiplier, band, span, spans;
+    int64_t columns, blocks; /* The first counts bands times spans. */
+    bool by_channels;
     int64_t ring_height, ring_width;         /* Both 0 if x is read where it lies. */
     size_t lines, held, ring, sums, staging; /* In the workspace. */
 } depthwise_state;
@@ -125,7 +127,7 @@ static pteron_status depthwise_prepare(pt_preparer *p, void *prepared)
 
 /* ---- Running ---- */
 
-/* The items of one band and one span, which follow each other down the lines. */
+/* One band and one span, down a block of lines. */
 typedef struct column {
     const depthwise_state *s;
     char *workspace;
@@ -261,16 +263,26 @@ static void convolve_line(column *c, int64_t number)
     pt_finish(&s->finisher, &region, out, c->workspace);
 }
 
-/* Items count the lines, then the bands and spans. A range goes down each column in turn. */
 static void convolve(const void *state, int64_t first, int64_t end, void *workspace)
 {
     const depthwise_state *s = state;
-    int64_t columns = pt_ceil_div(s->w.channels, s->band) * s->spans;
-    for (int64_t start = first; start < pt_min(first + columns, end); start++) {
-        column c = column_at(s, start % columns, workspace);
-        for (int64_t item = start; item < end; item += columns)
-            convolve_line(&c, item / columns);
+    int64_t lines = pt_line_count(&s->g);
+    for (int64_t item = first; item < end; item++) {
+        int64_t block = s->by_channels ? item % s->blocks : item / s->columns;
+        column c = column_at(s, s->by_channels ? item / s->blocks : item % s->columns, workspace);
+        for (int64_t line = lines * block / s->blocks; line < lines * (block + 1) / s->blocks;
+             line++)
+            convolve_line(&c, line);
     }
+}
+
+/* A block reads some lines that its neighbours read too, and so should not be short. */
+static int64_t count_blocks(const depthwise_state *s, int64_t threads, int64_t tiles)
+{
+    enum { SHORTEST_BLOCK = 7 };
+    int64_t lines = pt_line_count(&s->g), sharers = pt_min(threads, tiles);
+    int64_t each = pt_min(tiles / s->columns, lines / SHORTEST_BLOCK) / sharers;
+    return pt_min(pt_max(each, 1) * sharers, lines);
 }
 
 static int64_t reach_of(const pt_axis_geometry *axis, int64_t outputs)
@@ -315,9 +327,12 @@ static void depthwise_record(pt_recorder *r, void *state)
     s->multiplier = s->w.channels / s->g.channels;
     size_t workspace = lay_out(s);
     double each = (double)s->w.taps * 0.025 + 0.1 + s->finisher.nanoseconds;
-    pt_record_job(r, convolve, s,
-                  pt_line_count(&s->g) * pt_ceil_div(s->w.channels, s->band) * s->spans,
-                  (double)pt_tensor_count(r->out) * each, workspace);
+    double nanoseconds = (double)pt_tensor_count(r->out) * each;
+    s->columns = pt_ceil_div(s->w.channels, s->band) * s->spans;
+    s->blocks = count_blocks(s, r->threads, pt_tile_count(r->threads, nanoseconds));
+    s->by_channels =
+        pt_shares_channels(pt_extent_of(r->out, 0, r->out->rank - 1), s->w.channels, 0, r->threads);
+    pt_record_job(r, convolve, s, s->blocks * s->columns, nanoseconds, workspace);
 }
 
 const pt_kernel pt_kernel_depthwise = {depthwise_claim, depthwise_prepare, depthwise_record,

@@ -31,10 +31,12 @@ typedef struct gemm_state {
     int64_t groups, row_blocks, column_blocks;
     bool by_columns;       /* Threads get columns of their own, where otherwise they get rows. */
     int64_t widest, strip; /* The columns of a block, and those that the epilogue takes at once. */
-    size_t staging, expanded, staged, row_terms, sums; /* In the workspace. */
+    size_t finishing, staging, expanded, staged, row_terms, sums; /* In the workspace. */
 } gemm_state;
 
+/* It lies at the start of the workspace, so that the next item can find the same rows ready. */
 typedef struct item {
+    int64_t block; /* Counted over all sheets, and from 1. */
     const gemm_state *s;
     char *workspace;
     pt_patch_rows rows;
@@ -214,7 +216,8 @@ static void multiply_floats(const item *it)
                 multiply_panel(it, &part, &next, column);
             pt_region region = region_of(it, first, end);
             if (next.x.taps == 0)
-                pt_finish(&s->finisher, &region, target_of(it, &region, first), it->workspace);
+                pt_finish(&s->finisher, &region, target_of(it, &region, first),
+                          it->workspace + s->finishing);
         }
         part = next;
     } while (part.x.taps);
@@ -324,7 +327,7 @@ static void multiply_strip(const item *it, int64_t first, int64_t end)
         .addend_stride = addend.stride,
         .out_stride = out.stride,
     });
-    pt_finish(&s->finisher, &region, out, it->workspace);
+    pt_finish(&s->finisher, &region, out, it->workspace + s->finishing);
 }
 
 /* ---- Items ---- */
@@ -346,29 +349,30 @@ static void multiply(const void *state, int64_t first, int64_t end, void *worksp
     const pt_panel_layout *l = &s->panels.layout;
     const pt_tensor *out = s->patches.out;
     int64_t across = s->groups * s->column_blocks, panels = pt_ceil_div(l->columns, l->panel);
-    int64_t last_rows = -1; /* Neighbouring items that have the same rows find them ready. */
-    item it = {s, workspace};
+    item *it = workspace;
+    if (!it->block)
+        *it = (item){0, s, workspace};
     for (int64_t i = first; i < end; i++) {
         int64_t block = s->by_columns ? i % s->row_blocks : i / across % s->row_blocks;
-        int64_t columns = (s->by_columns ? i / s->row_blocks : i) % across, group = it.group;
-        it.sheet = i / (across * s->row_blocks);
-        it.group = columns / s->column_blocks;
-        it.matrix = l->is_conv
-                        ? it.group
-                        : pt_position_of(it.sheet, out->rank - 2, out->shape, l->batch_steps);
-        it.first = columns % s->column_blocks * panels / s->column_blocks * l->panel;
-        it.end = pt_min((columns % s->column_blocks + 1) * panels / s->column_blocks * l->panel,
-                        l->columns);
-        bool has_new_rows = last_rows != it.sheet * s->row_blocks + block;
-        last_rows = it.sheet * s->row_blocks + block;
+        int64_t columns = (s->by_columns ? i / s->row_blocks : i) % across, group = it->group;
+        it->sheet = i / (across * s->row_blocks);
+        it->group = columns / s->column_blocks;
+        it->matrix = l->is_conv
+                         ? it->group
+                         : pt_position_of(it->sheet, out->rank - 2, out->shape, l->batch_steps);
+        it->first = columns % s->column_blocks * panels / s->column_blocks * l->panel;
+        it->end = pt_min((columns % s->column_blocks + 1) * panels / s->column_blocks * l->panel,
+                         l->columns);
+        bool has_new_rows = it->block != it->sheet * s->row_blocks + block + 1;
+        it->block = it->sheet * s->row_blocks + block + 1;
         if (has_new_rows)
-            point_at_rows(&it, block);
-        if (!s->sums_integers && it.rows.x.count)
-            multiply_floats(&it);
-        if (s->sums_integers && (has_new_rows || group != it.group))
-            stage_rows(&it);
-        for (int64_t column = it.first; s->sums_integers && column < it.end; column += s->strip)
-            multiply_strip(&it, column, pt_min(column + s->strip, it.end));
+            point_at_rows(it, block);
+        if (!s->sums_integers && it->rows.x.count)
+            multiply_floats(it);
+        if (s->sums_integers && (has_new_rows || group != it->group))
+            stage_rows(it);
+        for (int64_t column = it->first; s->sums_integers && column < it->end; column += s->strip)
+            multiply_strip(it, column, pt_min(column + s->strip, it->end));
     }
 }
 
@@ -388,16 +392,16 @@ static int64_t tallest_block(const gemm_state *s)
     return pt_min(pt_max(STAGED_BYTES / (l->padded_depth * s->isa->dots->dot_parts), SHORT), TALL);
 }
 
-/* Each thread reads all of one operand and only its share of the other, so the larger is shared. */
 static void choose_blocks(gemm_state *s, int64_t threads, int64_t wanted)
 {
     enum { STAGING_COLUMNS = 256, SHORTEST_BLOCK = 12, STRIP_ELEMENTS = 4096 };
     const pt_panel_layout *l = &s->panels.layout;
     int64_t height = s->patches.height, panels = pt_ceil_div(l->columns, l->panel);
-    int64_t each = pt_ceil_div(wanted, s->patches.sheets * s->groups);
+    int64_t each = pt_ceil_div(wanted, pt_max(s->patches.sheets * s->groups, 1));
     s->row_blocks = pt_ceil_div(height, tallest_block(s));
     s->column_blocks = s->finisher.needs_staging ? pt_ceil_div(l->columns, STAGING_COLUMNS) : 1;
-    s->by_columns = l->columns > height && panels >= 2 * pt_min(each, threads);
+    s->by_columns = pt_shares_channels(height, l->columns, l->matrix_bytes, threads) &&
+                    panels >= 2 * pt_min(each, threads);
     if (!s->by_columns && each > 1) {
         int64_t blocks = pt_max(s->row_blocks, pt_min(each, 2 * threads));
         blocks = (int64_t)pt_round_up((size_t)blocks, (size_t)pt_min(each, threads));
@@ -417,7 +421,9 @@ static size_t lay_out_workspace(gemm_state *s)
 {
     const pt_panel_layout *l = &s->panels.layout;
     int64_t rows = pt_ceil_div(s->patches.height, s->row_blocks);
-    size_t size = s->finisher.workspace;
+    size_t size = 0;
+    pt_reserve(&size, sizeof(item));
+    s->finishing = pt_reserve(&size, (int64_t)s->finisher.workspace);
     pt_patches_reserve(&s->patches, rows, &size);
     s->staging = pt_reserve(&size, s->finisher.needs_staging ? rows * s->widest * 4 : 0);
     if (!s->sums_integers) {

@@ -160,7 +160,8 @@ static void combine_pick(const index_state *s, int64_t item)
 static void add_picks(const index_state *s, int64_t slab)
 {
     float *x = (float *)s->x->data + slab * s->slab;
-    const float *next = (const float *)pt_tensor_start(s->picked) + slab * s->picks * s->inner;
+    const float *next =
+        (const float *)s->picked->data + s->picked->offset + slab * s->picks * s->inner;
     for (int64_t pick = 0; pick < s->picks; pick++)
         for (int64_t i = 0; i < s->inner; i++)
             x[s->positions[pick] + i] += *next++;

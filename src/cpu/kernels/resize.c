@@ -60,9 +60,10 @@ static void copy_nearest(const void *state, int64_t first, int64_t end, void *wo
         pt_line line = pt_line_at(&s->g, number);
         const char *from = (const char *)s->x->data + line_position(s, &line) * size;
         char *to = (char *)s->out->data + number * width * pixel;
-        if (from == previous)
+        bool repeats = number > first && from == previous;
+        if (repeats)
             memcpy(to, to - width * pixel, (size_t)(width * pixel));
-        for (int64_t x = 0; from != previous && x < width; x++)
+        for (int64_t x = 0; !repeats && x < width; x++)
             memcpy(to + x * pixel, from + s->samples[PT_WIDTH][x].input * pixel, (size_t)pixel);
         previous = from;
     }

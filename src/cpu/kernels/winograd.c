@@ -31,9 +31,9 @@ typedef struct winograd_state {
     pt_geometry g;
     pt_finisher finisher;
     int64_t tiles_across, tiles_down, tiles, blocks, strips;
-    int64_t pitch;                 /* x's channels, rounded up to whole vectors. */
-    int64_t point_step, sums_step; /* From one point's matrix to the next. */
-    size_t zeros, points, sums;    /* In the workspace. */
+    int64_t pitch;                         /* x's channels, rounded up to whole vectors. */
+    int64_t point_step, sums_step;         /* From one point's matrix to the next. */
+    size_t finishing, zeros, points, sums; /* In the workspace. */
 } winograd_state;
 
 /* ---- Claiming and preparing ---- */
@@ -188,19 +188,22 @@ static void collect_tiles(const winograd_state *s, tile_place at, int64_t count,
             .high = tail->high,
         });
     for (int64_t line = 0; line < lines; line++, region.row += width)
-        pt_finish(&s->finisher, &region, pt_finisher_target(&s->finisher, &region, out), workspace);
+        pt_finish(&s->finisher, &region, pt_finisher_target(&s->finisher, &region, out),
+                  workspace + s->finishing);
 }
 
 /* Items count the blocks and then the strips, of which neighbours share their transformed input. */
 static void convolve(const void *state, int64_t first, int64_t end, void *workspace)
 {
     const winograd_state *s = state;
+    int64_t *ready = workspace; /* The block whose input is transformed, counted from 1. */
     for (int64_t item = first; item < end; item++) {
         int64_t block = item / s->strips, column = item % s->strips * STRIP;
         int64_t start = s->tiles * block / s->blocks, stop = s->tiles * (block + 1) / s->blocks;
         pt_region region = {0, 1, 0, column, pt_min(STRIP, s->panels->layout.columns - column)};
-        if (item == first || column == 0)
+        if (*ready != block + 1)
             transform_tiles(s, start, stop, workspace);
+        *ready = block + 1;
         multiply_points(s, stop - start, column, column + region.columns, workspace);
         const float *sums = (const float *)((char *)workspace + s->sums);
         for (int64_t tile = start, count; tile < stop; tile += count) {
@@ -241,7 +244,9 @@ static void winograd_record(pt_recorder *r, void *state)
     s->pitch = (int64_t)pt_round_up((size_t)s->g.channels, PT_MAX_LANES);
     s->point_step = tallest * s->pitch | PT_MAX_LANES;
     s->sums_step = tallest * STRIP | PT_MAX_LANES;
-    size_t size = s->finisher.workspace;
+    size_t size = 0;
+    pt_reserve(&size, sizeof(int64_t));
+    s->finishing = pt_reserve(&size, (int64_t)s->finisher.workspace);
     s->zeros = pt_reserve(&size, s->g.channels * 4);
     s->points = pt_reserve(&size, POINTS * s->point_step * 4);
     s->sums = pt_reserve(&size, POINTS * s->sums_step * 4);
