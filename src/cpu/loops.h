@@ -55,6 +55,8 @@ typedef struct pt_words {
     int64_t block;               /* The k that share a scale. */
     const float *scales, *zeros; /* A row of the panel's width for each block, */
     bool zeros_vary;             /* or without this, one row of zeros for all. */
+    bool scales_pair; /* They are bfloat16s, and a word has an even block's low and the next's high.
+                       */
 } pt_words;
 
 /* 8-bit rows, gathered in the form that the dot loops read. */

@@ -91,6 +91,7 @@ pt_panel_layout pt_panel_layout_of(const pt_isa *isa, const pt_node *node, const
     size_t multiple = l.bits == 4 && l.blocks == 1 ? LONGEST_RUN : (size_t)(32 / l.bits);
     l.padded_depth = (int64_t)pt_round_up((size_t)l.depth, multiple);
     l.block = l.blocks > 1 ? l.depth / l.blocks : pt_max(l.padded_depth, 1);
+    l.scale_rows = scales->dtype == PTERON_BFLOAT16 ? pt_ceil_div(l.blocks, 2) : l.blocks;
     if (l.bits < 32)
         inspect_zeros(in, are_known, &l);
 
@@ -99,7 +100,7 @@ pt_panel_layout pt_panel_layout_of(const pt_isa *isa, const pt_node *node, const
     size_t size = 0;
     pt_reserve(&size, row);
     l.sums = (int64_t)pt_reserve(&size, integer_row);
-    l.scales = (int64_t)pt_reserve(&size, integer_row * l.blocks);
+    l.scales = (int64_t)pt_reserve(&size, integer_row * l.scale_rows);
     l.zeros = (int64_t)pt_reserve(&size, integer_row * (l.zeros_vary ? l.blocks : 1));
     l.panels = (int64_t)pt_reserve(&size, row * (l.padded_depth * l.bits / 32));
     l.matrix_bytes = (int64_t)size;
@@ -208,10 +209,8 @@ static void pack_words(const packing *p)
         }
 }
 
-static void load_parameters(const packing *p, pt_product_input which, int64_t block,
-                            const float *row)
+static void load_parameters(const packing *p, pt_product_input which, int64_t block, float *out)
 {
-    float *out = (float *)row;
     memset(out, 0, (size_t)p->panel.width * sizeof *out);
     pt_product_parameters(p->in, which, block, p->output, p->panel.columns, out);
 }
@@ -271,6 +270,17 @@ static void add_block_sums(const packing *p, int64_t block, const float *scales,
     }
 }
 
+static void store_scales(const pt_panel *panel, int64_t block, const float *scales)
+{
+    bool pairs = panel->w.scales_pair;
+    uint32_t words[WIDEST_PANEL];
+    uint32_t *row = (uint32_t *)panel->w.scales + (pairs ? block / 2 : block) * panel->width;
+    memcpy(words, scales, (size_t)panel->width * sizeof *words);
+    for (int64_t c = 0; pairs && c < panel->width; c++)
+        words[c] = block % 2 ? words[c] | row[c] : words[c] >> 16;
+    memcpy(row, words, (size_t)panel->width * sizeof *words);
+}
+
 static void pack_integer_terms(const packing *p)
 {
     const pt_panel_layout *l = p->layout;
@@ -278,8 +288,9 @@ static void pack_integer_terms(const packing *p)
     float shift = (float)level_shift(p->w->dtype), *zeros = (float *)p->panel.w.zeros;
     memset((void *)p->panel.sums, 0, (size_t)width * 4);
     for (int64_t block = 0; block < l->blocks; block++) {
-        const float *scales = p->panel.w.scales + block * width;
+        float scales[WIDEST_PANEL];
         load_parameters(p, PT_PRODUCT_W_SCALE, block, scales);
+        store_scales(&p->panel, block, scales);
         if (block == 0 || l->zeros_vary) {
             zeros += block ? width : 0;
             load_parameters(p, PT_PRODUCT_W_ZERO, block, zeros);
@@ -298,7 +309,7 @@ void pt_pack_panels(const void *state, int64_t first, int64_t end, void *workspa
     int64_t across = pt_ceil_div(l->columns, l->panel);
     for (int64_t item = first; item < end; item++) {
         packing p = packing_of(panels, item / across, item % across * l->panel);
-        load_parameters(&p, PT_PRODUCT_BIAS, 0, p.panel.bias);
+        load_parameters(&p, PT_PRODUCT_BIAS, 0, (float *)p.panel.bias);
         pack_words(&p);
         if (l->bits < 32)
             pack_integer_terms(&p);

@@ -16,6 +16,7 @@ typedef struct pt_panel_layout {
     int64_t batch_steps[PT_MAX_RANK]; /* From one matrix to the next, on each axis of a matmul. */
     int64_t bits;                     /* 32, 8 or 4. */
     int64_t blocks, block;            /* Of the depth, each with its own scales. */
+    int64_t scale_rows;               /* Fewer than the blocks if the scales pair. */
     int64_t has_zeros, zeros_vary;
     int64_t padded_depth;
     int64_t sums, scales, zeros, panels, matrix_bytes; /* Byte offsets. The bias comes first. */
@@ -54,10 +55,10 @@ static inline pt_panel pt_panel_at(const pt_panels *panels, int64_t matrix, int6
         (columns + l->lanes - 1) & -l->lanes,
         {(const uint32_t *)(start + l->panels + column * l->padded_depth * l->bits / 8),
          (int)l->bits, l->block,
-         (const float *)(start + l->scales) + (l->bits < 32 ? column * l->blocks : 0),
+         (const float *)(start + l->scales) + (l->bits < 32 ? column * l->scale_rows : 0),
          (const float *)(start + l->zeros) +
              (l->bits < 32 ? column * (l->zeros_vary ? l->blocks : 1) : 0),
-         l->zeros_vary != 0},
+         l->zeros_vary != 0, l->scale_rows < l->blocks},
         (const float *)start + column,
         (const float *)(start + l->sums) + (l->bits < 32 ? column : 0),
     };

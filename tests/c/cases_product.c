@@ -33,7 +33,8 @@ static void add_narrow_weights(test_builder *t, const product *p, pteron_dtype d
     double scale = pt_is_float(dtype) ? 1 : 2 * size / (high - low);
     const pt_shape *shape = SHAPE(t, p->outputs, p->blocks);
     const pt_shape *distinct = test_one_in(t, 4) ? SHAPE(t, 1, 1) : shape;
-    pt_value *scales = test_constant(t, PTERON_FLOAT32, distinct, scale, 2 * scale);
+    pteron_dtype stored = test_one_in(t, 3) ? PTERON_BFLOAT16 : PTERON_FLOAT32;
+    pt_value *scales = test_constant(t, stored, distinct, scale, 2 * scale);
     in[PT_PRODUCT_W_SCALE] = pt_swap_axes(t->g, pt_broadcast(t->g, scales, shape), 0, 1);
     if (pt_is_float(dtype) || (low < 0 && !test_one_in(t, 3)))
         return;

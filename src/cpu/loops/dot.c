@@ -80,11 +80,12 @@ INLINE void nibbles_tile(const pt_dot *call, tile_run *run, int rows, int vector
             v_store(out + r * stride + v * LANES, v_splat(0));
     }
     const int32_t *x_sums = call->x.sums + run->row * runs;
-    const float *scales = call->w.scales, *zeros = call->w.zeros;
+    const float *zeros = call->w.zeros;
+    int64_t block = 0;
     for (int64_t k = 0, block_end = call->w.block; k < depth; k += length, x_sums++) {
         if (k == block_end) {
             block_end += call->w.block;
-            scales += width;
+            block++;
             zeros += call->w.zeros_vary ? width : 0;
         }
         tile_sums partial;
@@ -92,7 +93,7 @@ INLINE void nibbles_tile(const pt_dot *call, tile_run *run, int rows, int vector
         vf zero[PANEL_VECTORS], scale[PANEL_VECTORS];
         EACH_VECTOR(v) {
             zero[v] = -v_load(zeros + v * LANES);
-            scale[v] = v_load(scales + v * LANES);
+            scale[v] = load_scales(&call->w, block, width, v * LANES);
         }
         int64_t at = 0;
         EACH_ROW(r) {

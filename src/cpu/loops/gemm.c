@@ -125,7 +125,7 @@ INLINE void expand_bits(const pt_words *w, int bits, int64_t width, int64_t firs
         stop = pt_min(end, (block + 1) * w->block);
         for (int64_t column = 0; column < width; column += LANES) {
             const uint32_t *words = w->words + column;
-            vf scale = v_load(w->scales + block * width + column);
+            vf scale = load_scales(w, block, width, column);
             vf zero = v_load(w->zeros + (w->zeros_vary ? block * width : 0) + column);
             for (int64_t k = start; k < stop; k++) {
                 vu word = (vu)v_load(words + (k >> (bits == 8 ? 2 : 3)) * width);

@@ -49,6 +49,15 @@ typedef tile_variant variant_table[PT_TILE_ROWS][PANEL_VECTORS];
     F(tile, rows, 1) F(tile, rows, 2) F(tile, rows, 3) F(tile, rows, 4)
 #endif
 
+/* A vector of a block's scales, in a panel of that width. */
+INLINE vf load_scales(const pt_words *w, int64_t block, int64_t width, int64_t column)
+{
+    if (!w->scales_pair)
+        return v_load(w->scales + block * width + column);
+    vu pairs = (vu)v_load(w->scales + (block >> 1) * width + column);
+    return (vf)(block & 1 ? pairs & 0xffff0000 : pairs << 16);
+}
+
 /* One step of an inner loop, which reads `vectors` of weights at `w`. A tile of few rows is bound
  * by memory and is its panel's only one, so it fetches its own weights a little ahead instead. */
 INLINE void prefetch_step(tile_run *run, const void *w, int rows, int vectors)
