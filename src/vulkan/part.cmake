@@ -28,16 +28,17 @@ add_custom_command(
   DEPENDS ${headers} ${CMAKE_CURRENT_LIST_DIR}/enums.cmake
   VERBATIM)
 
-# Each shader becomes a C initializer, which shaders.c includes. None is optimized here: that would
-# inline every function, and the driver can do nothing with the result until it has the constants.
+# Each shader becomes a C initializer, which shaders.c includes. Optimizing inlines every function
+# before the constants are known, which doubles the size of most and saves the driver little. Only
+# the map gains: it stays as large, and its many pipelines compile in half the time.
 file(GLOB shaders CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/shaders/*.comp)
 foreach(shader IN LISTS shaders)
   get_filename_component(name ${shader} NAME_WE)
   set(spirv ${generated}/${name}.spirv)
   add_custom_command(
     OUTPUT ${spirv}
-    COMMAND ${PTERON_GLSLC} --target-env=vulkan1.1 -O0 -mfmt=c -I ${generated}
-            -MD -MF ${spirv}.d -o ${spirv} ${shader}
+    COMMAND ${PTERON_GLSLC} --target-env=vulkan1.1 $<IF:$<STREQUAL:${name},map>,-O,-O0> -mfmt=c
+            -I ${generated} -MD -MF ${spirv}.d -o ${spirv} ${shader}
     DEPENDS ${shader} ${generated}/enums.glsl
     DEPFILE ${spirv}.d
     VERBATIM)
