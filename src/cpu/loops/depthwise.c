@@ -87,6 +87,17 @@ INLINE void convolve(variant shape, const pt_depthwise *call, int64_t pixel, int
     }
 }
 
+static const variant any_shape = {0, 0, LONGEST_STRIP};
+
+/* The last channels, where they do not fill a vector. */
+static __attribute__((noinline)) void convolve_rest(const pt_depthwise *call, int64_t channel,
+                                                    const float *w)
+{
+    for (int64_t pixel = 0; pixel < call->pixels; pixel += LONGEST_STRIP)
+        convolve(any_shape, call, pixel, call->first + pixel * call->stride, 0, channel, w,
+                 (call->channels - channel) & (LANES - 1));
+}
+
 static int64_t bits_below(int64_t count)
 {
     return (1 << pt_min(pt_max(count, 0), 30)) - 1;
@@ -95,7 +106,8 @@ static int64_t bits_below(int64_t count)
 /* A variant's strips are all whole: the last one overlaps the one before it. */
 INLINE void convolve_line(variant shape, const pt_depthwise *shared)
 {
-    const pt_depthwise call = *shared; /* A copy, which the stores cannot alias. */
+    const pt_depthwise call = *shared;               /* A copy, which the stores cannot alias. */
+    const bool tunes_rest = LANES > 8 && shape.size; /* Networks have channels in eights. */
     int64_t vector_floats = (1 + call.line_count * call.size) * LANES;
     for (int64_t next = 0; next < call.pixels; next += shape.pixels) {
         int64_t pixel = shape.size ? pt_min(next, call.pixels - shape.pixels) : next;
@@ -104,10 +116,13 @@ INLINE void convolve_line(variant shape, const pt_depthwise *shared)
         const float *w = call.w;
         for (; channel + LANES <= call.channels; channel += LANES, w += vector_floats)
             convolve(shape, &call, pixel, first, inside, channel, w, LANES);
-        if (channel < call.channels)
+        if (tunes_rest && channel < call.channels)
             convolve(shape, &call, pixel, first, inside, channel, w,
                      (call.channels - channel) & (LANES - 1));
     }
+    if (!tunes_rest && call.channels % LANES)
+        convolve_rest(shared, call.channels / LANES * LANES,
+                      call.w + call.channels / LANES * vector_floats);
 }
 
 #define EACH_KERNEL(F, pixels)                                                                     \
@@ -129,7 +144,7 @@ static const struct {
 
 static void any_line(const pt_depthwise *call)
 {
-    convolve_line((variant){0, 0, LONGEST_STRIP}, call);
+    convolve_line(any_shape, call);
 }
 
 /* The variant that does least work twice, counting a strip's own cost as that of two pixels. */

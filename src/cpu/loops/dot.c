@@ -45,13 +45,13 @@ INLINE void bytes_tile(const pt_dot *call, tile_run *run, int rows, int vectors)
 DEFINE_VARIANTS(bytes_tile);
 
 /* The partial sums of one run, from k to `end`. */
-INLINE void dot_run(const uint8_t *const *x, const uint32_t *w, int64_t k, int64_t end,
-                    tile_run *run, int rows, int vectors, tile_sums partial)
+INLINE void dot_run(const uint8_t *const *x, const uint32_t *w, int64_t width, int64_t k,
+                    int64_t end, tile_run *run, int rows, int vectors, tile_sums partial)
 {
     EACH_ROW(r)
         EACH_VECTOR(v)
             partial[r][v] = v_splat_int(0);
-    for (; k < end; k = opaque(k + 8), w += vectors * LANES) {
+    for (; k < end; k = opaque(k + 8), w += width) {
         prefetch_step(run, w, rows, vectors);
         UNROLLED
         for (int half = 0; half < 2; half++) {
@@ -68,11 +68,12 @@ INLINE void dot_run(const uint8_t *const *x, const uint32_t *w, int64_t k, int64
 }
 
 /* The registers go to the integer sums of a run, so the float sums stay in the result's memory. */
-INLINE void nibbles_tile(const pt_dot *call, tile_run *run, int rows, int vectors)
+INLINE void nibble_columns(const pt_dot *call, tile_run *run, int rows, int vectors, int64_t column,
+                           int64_t width)
 {
-    const int64_t width = vectors * LANES, depth = call->x.stride, length = call->x.run;
+    const int64_t depth = call->x.stride, length = call->x.run;
     const int64_t stride = call->out_stride, runs = depth / length;
-    float *out = (float *)call->out + run->row * stride;
+    float *out = (float *)call->out + run->row * stride + column;
     const uint8_t *x[PT_TILE_ROWS];
     EACH_ROW(r) {
         x[r] = call->x.bytes + (run->row + r) * depth;
@@ -80,7 +81,7 @@ INLINE void nibbles_tile(const pt_dot *call, tile_run *run, int rows, int vector
             v_store(out + r * stride + v * LANES, v_splat(0));
     }
     const int32_t *x_sums = call->x.sums + run->row * runs;
-    const float *zeros = call->w.zeros;
+    const float *zeros = call->w.zeros + column;
     int64_t block = 0;
     for (int64_t k = 0, block_end = call->w.block; k < depth; k += length, x_sums++) {
         if (k == block_end) {
@@ -89,11 +90,12 @@ INLINE void nibbles_tile(const pt_dot *call, tile_run *run, int rows, int vector
             zeros += call->w.zeros_vary ? width : 0;
         }
         tile_sums partial;
-        dot_run(x, call->w.words + (k >> 3) * width, k, k + length, run, rows, vectors, partial);
+        dot_run(x, call->w.words + (k >> 3) * width + column, width, k, k + length, run, rows,
+                vectors, partial);
         vf zero[PANEL_VECTORS], scale[PANEL_VECTORS];
         EACH_VECTOR(v) {
             zero[v] = -v_load(zeros + v * LANES);
-            scale[v] = load_scales(&call->w, block, width, v * LANES);
+            scale[v] = load_scales(&call->w, block, width, column + v * LANES);
         }
         int64_t at = 0;
         EACH_ROW(r) {
@@ -106,6 +108,17 @@ INLINE void nibbles_tile(const pt_dot *call, tile_run *run, int rows, int vector
             at = opaque(at + stride);
         }
     }
+}
+
+/* Layers of nibbles are wide, so their one narrower panel can go a vector at a time. All of its
+ * variants are then the same code. */
+INLINE void nibbles_tile(const pt_dot *call, tile_run *run, int rows, int vectors)
+{
+    int64_t width = (call->columns + LANES - 1) & -LANES;
+    if (vectors == PANEL_VECTORS)
+        nibble_columns(call, run, rows, vectors, 0, PANEL);
+    for (int64_t column = 0; vectors < PANEL_VECTORS && column < width; column += LANES)
+        nibble_columns(call, run, rows, 1, column, width);
 }
 
 DEFINE_VARIANTS(nibbles_tile);

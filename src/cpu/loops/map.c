@@ -19,7 +19,22 @@ static limits limits_of(pteron_dtype dtype)
 
 typedef vf (*lane_function)(vf a, vf b, vf c, const limits *to);
 
-INLINE void each_vector(const pt_pass *pass, int arity, const limits *to, lane_function f)
+/* `count` may be more than the lanes. */
+INLINE void one_vector(const char **from, const int64_t *steps, int arity, const limits *to,
+                       lane_function f, char *result, int64_t count)
+{
+    vf args[3] = {0};
+    UNROLLED
+    for (int i = 0; i < arity; i++) {
+        args[i] = v_load_upto(from[i], count);
+        from[i] += steps[i];
+    }
+    v_store_upto(result, f(args[0], args[1], args[2], to), count);
+}
+
+/* A tight pass has a loop for whole vectors alone, and so a second copy of its function. */
+INLINE void each_vector(const pt_pass *pass, int arity, const limits *to, lane_function f,
+                        bool is_tight)
 {
     int64_t rows = pass->rows, columns = pass->columns, steps[3];
     pt_span out = pass->out, in[3];
@@ -31,30 +46,19 @@ INLINE void each_vector(const pt_pass *pass, int arity, const limits *to, lane_f
     for (int64_t row = 0; row < rows; row++) {
         char *result = out.data + row * out.row_bytes;
         const char *from[3];
-        vf args[3] = {0};
         UNROLLED
         for (int i = 0; i < arity; i++)
             from[i] = in[i].data + row * in[i].row_bytes;
         int64_t left = columns;
-        for (; left >= LANES; left -= LANES, result += VECTOR_BYTES) {
-            UNROLLED
-            for (int i = 0; i < arity; i++) {
-                args[i] = v_load(from[i]);
-                from[i] += steps[i];
-            }
-            v_store(result, f(args[0], args[1], args[2], to));
-        }
-        if (!left)
-            continue;
-        UNROLLED
-        for (int i = 0; i < arity; i++)
-            args[i] = v_load_some(from[i], left);
-        v_store_some(result, f(args[0], args[1], args[2], to), left);
+        for (; left >= (is_tight ? LANES : 1); left -= LANES, result += VECTOR_BYTES)
+            one_vector(from, steps, arity, to, f, result, is_tight ? LANES : left);
+        if (is_tight && left)
+            one_vector(from, steps, arity, to, f, result, left & (LANES - 1));
     }
 }
 
 /* Defines a pass that computes `expression` from a, b and c, which are vectors of `type`. */
-#define PASS_WITH(name, arity, type, expression, limits_wanted)                                    \
+#define PASS_WITH(name, arity, type, expression, is_tight, limits_wanted)                          \
     INLINE vf name##_lanes(vf first, vf second, vf third, const limits *to)                        \
     {                                                                                              \
         type a = (type)first, b = (type)second, c = (type)third;                                   \
@@ -64,9 +68,11 @@ INLINE void each_vector(const pt_pass *pass, int arity, const limits *to, lane_f
     static void name(const pt_pass *pass)                                                          \
     {                                                                                              \
         const limits to = (limits_wanted) ? limits_of(pass->to) : (limits){0};                     \
-        each_vector(pass, arity, &to, name##_lanes);                                               \
+        each_vector(pass, arity, &to, name##_lanes, is_tight);                                     \
     }
-#define PASS(name, arity, type, expression) PASS_WITH(name, arity, type, expression, false)
+#define PASS(name, arity, type, expression) PASS_WITH(name, arity, type, expression, false, false)
+#define TIGHT_PASS(name, arity, type, expression)                                                  \
+    PASS_WITH(name, arity, type, expression, true, false)
 
 INLINE vf minimum(vf a, vf b)
 {
@@ -135,14 +141,14 @@ INLINE vf round_to_float16(vf a)
 PASS(float_abs, 1, vf, v_abs(a))
 PASS(float_neg, 1, vf, -a)
 PASS(float_sign, 1, vf, v_select(v_is_nan(a), a, one_where(a > 0) - one_where(a < 0)))
-PASS(float_add, 2, vf, a + b)
-PASS(float_sub, 2, vf, a - b)
-PASS(float_mul, 2, vf, (a * b))
-PASS(float_fma, 3, vf, v_fma(a, b, c))
+TIGHT_PASS(float_add, 2, vf, a + b)
+TIGHT_PASS(float_sub, 2, vf, a - b)
+TIGHT_PASS(float_mul, 2, vf, (a * b))
+TIGHT_PASS(float_fma, 3, vf, v_fma(a, b, c))
 PASS(float_div, 2, vf, a / b)
 PASS(float_min, 2, vf, minimum(a, b))
 PASS(float_max, 2, vf, maximum(a, b))
-PASS(float_clamp, 3, vf, minimum(maximum(a, b), c))
+TIGHT_PASS(float_clamp, 3, vf, minimum(maximum(a, b), c))
 PASS(float_eq, 2, vf, -(a == b))
 PASS(float_ne, 2, vf, -(a != b))
 PASS(float_lt, 2, vf, -(a < b))
@@ -163,16 +169,16 @@ PASS(float_cos, 1, vf, v_sine(a, 1))
 PASS(float_tanh, 1, vf, v_tanh(a))
 PASS(float_erf, 1, vf, v_erf(a))
 PASS(float_sigmoid, 1, vf, v_sigmoid(a))
-PASS(float_silu, 1, vf, v_silu(a))
-PASS(float_gelu, 1, vf, v_gelu(a))
+TIGHT_PASS(float_silu, 1, vf, v_silu(a))
+TIGHT_PASS(float_gelu, 1, vf, v_gelu(a))
 PASS(float_gelu_tanh, 1, vf, v_gelu_tanh(a))
-PASS(float_hardswish, 1, vf, v_hardswish(a))
-PASS(float_leak, 2, vf, v_select(a < 0, (a * b), a))
+TIGHT_PASS(float_hardswish, 1, vf, v_hardswish(a))
+TIGHT_PASS(float_leak, 2, vf, v_select(a < 0, (a * b), a))
 PASS(float_to_bool, 1, vf, -(a != 0))
 PASS(float_to_int, 1, vf, truncate_to_int(a))
 PASS(fit_float16, 1, vf, round_to_float16(a))
 PASS(fit_bfloat16, 1, vf, round_to_bfloat16(a))
-PASS_WITH(float_quantize, 3, vf, quantize(a, b, c, to), true)
+PASS_WITH(float_quantize, 3, vf, quantize(a, b, c, to), true, true)
 
 PASS(int_abs, 1, vi, choose(a < 0, (vi) - (vu)a, a))
 PASS(int_neg, 1, vu, -a)
@@ -191,10 +197,10 @@ PASS(int_not, 1, vi, ~a)
 PASS(int_and, 2, vi, (a & b))
 PASS(int_or, 2, vi, a | b)
 PASS(int_xor, 2, vi, a ^ b)
-PASS(int_dequantize, 3, vf, (v_to_float((vi)a) - c) * b)
+TIGHT_PASS(int_dequantize, 3, vf, (v_to_float((vi)a) - c) * b)
 PASS(int_to_bool, 1, vi, -(a != 0))
 PASS(int_to_float, 1, vi, v_to_float(a))
-PASS_WITH(fit_int, 1, vi, ((a & to->mask) ^ to->sign) - to->sign, true)
+PASS_WITH(fit_int, 1, vi, ((a & to->mask) ^ to->sign) - to->sign, false, true)
 
 PASS(any_select, 3, vi, choose(a != 0, b, c))
 PASS(any_copy, 1, vf, a)

@@ -25,14 +25,15 @@ INLINE vi v_splat_int(int32_t a)
     return (vi){a, a, a, a};
 }
 
-INLINE vf v_load_some(const void *from, int64_t count)
+/* These two are calls, since a copy of any length would take more code than the loops around it. */
+static __attribute__((noinline, unused)) vf v_load_some(const void *from, int64_t count)
 {
     vf v = {0};
     memcpy(&v, from, (size_t)count * sizeof(float));
     return v;
 }
 
-INLINE void v_store_some(void *to, vf v, int64_t count)
+static __attribute__((noinline, unused)) void v_store_some(void *to, vf v, int64_t count)
 {
     memcpy(to, &v, (size_t)count * sizeof(float));
 }
