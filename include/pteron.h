@@ -162,6 +162,14 @@ typedef struct pteron_custom_op {
 
 typedef struct pteron_model pteron_model; /* Immutable; threads may share it. */
 
+/* Some files take their state as an input and give it back as an output, as .tflite language models
+ * do with their KV cache. Naming the two makes it state of the session, under the input's name. It
+ * starts as zeros, stays on the device, and leaves every method's inputs and outputs. */
+typedef struct pteron_carry {
+    const char *input;
+    const char *output;
+} pteron_carry;
+
 typedef struct pteron_model_options {
     size_t size;                       /* sizeof(pteron_model_options) */
     const pteron_allocator *allocator; /* NULL: the C library's. */
@@ -169,6 +177,8 @@ typedef struct pteron_model_options {
     size_t data_count;
     const pteron_custom_op *custom_ops;
     size_t custom_op_count;
+    const pteron_carry *carries;
+    size_t carry_count;
 } pteron_model_options;
 
 typedef struct pteron_method_info {
@@ -312,7 +322,7 @@ PTERON_API const pteron_step_info *pteron_session_step(const pteron_session *ses
 /* ---- State ----
  *
  * State is what a model keeps between runs, such as a KV cache. Methods that share it in the file
- * share it in a session. Half-precision state is kept as float32. */
+ * share it in a session. A file's own half-precision state is kept as float32. */
 
 /* Describes the model's state, one tensor for each index. *out is NULL past the last. */
 PTERON_API pteron_status pteron_session_state(pteron_session *session, size_t index,

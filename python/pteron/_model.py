@@ -10,7 +10,7 @@ from ._device import open_devices
 from ._error import Error
 from ._info import TensorInfo, tensor_info
 from ._method import Method
-from ._native import CCustomOp, CModelOptions, Handle, StrPath, decode, encode, items, library
+from ._native import CCarry, CCustomOp, CModelOptions, Handle, StrPath, decode, encode, items, library
 from ._session import Session
 
 
@@ -70,22 +70,27 @@ def load(
     data: Iterable[StrPath] = (),
     *,
     custom_ops: Mapping[str, CustomOperator] | None = None,
+    carry: Mapping[str, str] | None = None,
 ) -> Model:
     """Maps a model file, or opens a Core ML folder. The contents tell the format.
 
     `data` lists the .ptd files that hold a program's weights. `custom_ops` gives, under each
     operator's name, a callable that takes arrays and returns an array or a sequence of them.
+    `carry` names, under an input, the output that is its next value; the two become state.
     """
     if isinstance(data, str | os.PathLike):
         raise Error("data: got one path, want a list of them")
     paths = [encode(each) for each in data]
     operators = [custom_op(name, function) for name, function in (custom_ops or {}).items()]
+    carries = [CCarry(encode(taken), encode(given)) for taken, given in (carry or {}).items()]
     options = CModelOptions(
         size=ctypes.sizeof(CModelOptions),
         data_paths=(ctypes.c_char_p * len(paths))(*paths),
         data_count=len(paths),
         custom_ops=(CCustomOp * len(operators))(*operators),
         custom_op_count=len(operators),
+        carries=(CCarry * len(carries))(*carries),
+        carry_count=len(carries),
     )
     handle = Handle(library.pteron_model_load, library.pteron_model_free, encode(path), options)
     return Model(handle, operators)

@@ -70,6 +70,10 @@ class CCustomOp(Structure):
     _fields_ = (("name", c_char_p), ("function", CCustomFunction), ("context", c_void_p))
 
 
+class CCarry(Structure):
+    _fields_ = (("input", c_char_p), ("output", c_char_p))
+
+
 class CModelOptions(Structure):
     _fields_ = (
         ("size", c_size_t),
@@ -78,6 +82,8 @@ class CModelOptions(Structure):
         ("data_count", c_size_t),
         ("custom_ops", POINTER(CCustomOp)),
         ("custom_op_count", c_size_t),
+        ("carries", POINTER(CCarry)),
+        ("carry_count", c_size_t),
     )
 
 

@@ -1,5 +1,7 @@
 #include "base/table.h"
 
+#include "base/names.h"
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -57,8 +59,7 @@ bool pt_table_add(pt_table *table, pt_arena *arena, uint64_t hash, void *item)
 
 static bool has_name(const void *item, const void *key)
 {
-    const pt_bytes *a = &((const named_item *)item)->name, *b = key;
-    return a->size == b->size && (!a->size || memcmp(a->data, b->data, a->size) == 0);
+    return pt_name_same(((const named_item *)item)->name, *(const pt_bytes *)key);
 }
 
 void *pt_names_get(const pt_table *table, pt_bytes name)

@@ -38,6 +38,8 @@ static const pt_kernel *const kernels[PT_OP_COUNT][3] = {
     [PT_OP_POOL] = {&pt_kernel_pool},
     [PT_OP_RESIZE] = {&pt_kernel_resize},
     [PT_OP_ATTENTION] = {&pt_kernel_attention},
+    [PT_OP_ROPE] = {&pt_kernel_rope},
+    [PT_OP_CHOOSE_QPARAMS] = {&pt_kernel_choose_qparams},
 };
 
 /* NULL stands for the primitive's reference. */

@@ -189,6 +189,8 @@ pt_value *pt_resize(pt_graph *g, pt_value *x, const pt_resize_attrs *attrs, cons
 pt_value *pt_attention(pt_graph *g, pt_value *q, pt_value *k, pt_value *v, pt_value *mask,
                        pt_int position, pt_attention_attrs attrs);
 
+pt_value *pt_rope(pt_graph *g, pt_value *x, pt_value *cos, pt_value *sin, bool interleaved);
+
 /* ---- State ---- */
 
 /* Declares state, or finds it again by its name. `initial` is NULL for zeros, or a constant of the
@@ -196,6 +198,9 @@ pt_value *pt_attention(pt_graph *g, pt_value *q, pt_value *k, pt_value *v, pt_va
  * which the next two accept. */
 const pt_state *pt_state_declare(pt_graph *g, const char *name, pteron_dtype dtype,
                                  const pt_shape *shape, pt_value *initial);
+
+/* Turns an input of the finished graph into a read of state, in place. */
+void pt_input_to_state(pt_graph *g, pt_value *input, const pt_state *state);
 
 /* A scatter into what was read, whose result is written back, is done in place. */
 pt_value *pt_state_read(pt_graph *g, const pt_state *state);

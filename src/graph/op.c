@@ -36,6 +36,8 @@ static const pt_op_info *const rows[PT_OP_COUNT] = {
     [PT_OP_POOL] = &pt_op_pool,
     [PT_OP_RESIZE] = &pt_op_resize,
     [PT_OP_ATTENTION] = &pt_op_attention,
+    [PT_OP_ROPE] = &pt_op_rope,
+    [PT_OP_CHOOSE_QPARAMS] = &pt_op_choose_qparams,
 };
 
 const pt_op_info *pt_op_row(pt_op op)

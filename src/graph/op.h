@@ -52,7 +52,8 @@ extern const pt_op_info pt_op_if, pt_op_while, pt_op_call;
 extern const pt_op_info pt_op_copy, pt_op_map, pt_op_iota, pt_op_concat, pt_op_pad;
 extern const pt_op_info pt_op_gather, pt_op_scatter, pt_op_nonzero;
 extern const pt_op_info pt_op_reduce, pt_op_arg_reduce, pt_op_scan, pt_op_sort, pt_op_fft;
-extern const pt_op_info pt_op_softmax, pt_op_norm, pt_op_attention;
+extern const pt_op_info pt_op_softmax, pt_op_norm, pt_op_attention, pt_op_rope,
+    pt_op_choose_qparams;
 extern const pt_op_info pt_op_conv, pt_op_matmul, pt_op_pool, pt_op_resize;
 
 /* Checks the operands of the node's epilogue against its inferred result, and gives that result the

@@ -112,6 +112,15 @@ typedef enum pt_op {
      * kv_heads). The result is [batch, queries, heads, e]. See pt_attention_input for the rest. */
     PT_OP_ATTENTION,
 
+    /* Rotary position embedding of float32 (x, cos, sin). The last axis of x holds pairs: element i
+     * with i + extent / 2, or neighbours if `interleaved`. A pair (a, b) becomes (a cos - b sin,
+     * b cos + a sin). The two tables broadcast to x, with an entry for each element or each pair.
+     */
+    PT_OP_ROPE,
+
+    /* For float32 [rows, n], the pt_qparam of each row, as float32 [PT_QPARAMS, rows]. */
+    PT_OP_CHOOSE_QPARAMS,
+
     PT_OP_COUNT
 } pt_op;
 
@@ -153,6 +162,8 @@ typedef enum pt_attention_input {
     PT_ATTENTION_POSITION,
     PT_ATTENTION_INPUTS
 } pt_attention_input;
+
+typedef enum pt_qparam { PT_QPARAM_SCALE, PT_QPARAM_ZERO, PT_QPARAM_INVERSE, PT_QPARAMS } pt_qparam;
 
 /* Epilogues. Where a conv, a matmul or a norm with a float32 result has a node->map, that result is
  * the map's operand 0, and the node yields the map's result. The map's other operands follow the
@@ -264,6 +275,13 @@ typedef struct pt_attention_attrs {
     int32_t safe; /* As for softmax. */
 } pt_attention_attrs;
 
+/* As pt_choose_qparams takes them. */
+typedef struct pt_qparams_attrs {
+    float low, high;
+    float least_scale;
+    int32_t symmetric;
+} pt_qparams_attrs;
+
 typedef struct pt_slice_attrs {
     int64_t axis;
     int64_t step; /* Not 0. */
@@ -280,7 +298,9 @@ typedef union pt_attrs {
     pt_softmax_attrs softmax;
     pt_norm_attrs norm;
     pt_attention_attrs attention;
+    pt_qparams_attrs qparams;
     pt_slice_attrs slice;
+    int32_t interleaved;        /* RoPE. */
     int32_t order[PT_MAX_RANK]; /* Transpose. */
     int32_t descending;         /* Sort. */
     int32_t inverse;            /* FFT: the exponent is positive. */
@@ -290,5 +310,9 @@ typedef union pt_attrs {
 /* The window of a conv or a pool with explicit pads, given the shapes of its input and result. */
 pt_window pt_window_resolve(const pt_window *window, bool transposed, const pt_tensor *x,
                             const pt_tensor *result);
+
+/* Stores the parameters of a row, `step` apart, given its least and greatest elements. */
+void pt_qparams_of_range(const pt_qparams_attrs *attrs, float least, float most, float *out,
+                         int64_t step);
 
 #endif

@@ -7,10 +7,9 @@ static const struct {
     void (*run)(pt_graph *g);
     bool is_required;
 } passes[] = {
-    {pt_fold_all_but_weights}, {pt_find_composites}, {pt_find_attention},
-    {pt_keep_narrow},          {pt_follow_layouts},  {pt_absorb_into_products},
-    {pt_absorb_pads},          {pt_fold_all, true},  {pt_fuse_maps},
-    {pt_fuse_epilogues},
+    {pt_fold_all_but_weights}, {pt_find_composites}, {pt_find_attention},       {pt_find_rope},
+    {pt_keep_narrow},          {pt_follow_layouts},  {pt_absorb_into_products}, {pt_absorb_pads},
+    {pt_fold_all, true},       {pt_fuse_maps},       {pt_fuse_epilogues},
 };
 
 pteron_status pt_run_passes(pt_graph *g, bool optimize, pteron_error *err)

@@ -25,6 +25,7 @@ size_t pt_rewrite(pt_graph *g, pt_rule rule, void *context);
 void pt_fold_all_but_weights(pt_graph *g);
 void pt_find_composites(pt_graph *g);
 void pt_find_attention(pt_graph *g);
+void pt_find_rope(pt_graph *g);
 void pt_keep_narrow(pt_graph *g);
 void pt_follow_layouts(pt_graph *g);
 void pt_absorb_into_products(pt_graph *g);

@@ -82,6 +82,8 @@ static pteron_status read_model(pteron_model *model, const char *path,
     }
     PT_TRY(add_options(file, options, err));
     pteron_status status = open_format(model, err);
+    if (status == PTERON_OK)
+        status = pt_carries_add(&model->carries, file, options, &model->methods, err);
     if (status != PTERON_OK && path)
         pt_error_prefix(err, "%s", path);
     return status;
@@ -146,7 +148,7 @@ const char *pteron_model_format(const pteron_model *model)
 
 const pteron_method_info *pteron_model_method(const pteron_model *model, size_t index)
 {
-    return model && index < model->file.methods.count ? &model->file.methods.at[index] : NULL;
+    return model && index < model->file.methods.count ? &model->methods[index] : NULL;
 }
 
 const pteron_test_info *pteron_model_test(const pteron_model *model, size_t index)
@@ -159,7 +161,7 @@ pteron_status pteron_model_find_method(const pteron_model *model, const char *na
 {
     PT_REQUIRE(model, err);
     PT_REQUIRE(out, err);
-    const pteron_method_info *methods = model->file.methods.at;
+    const pteron_method_info *methods = model->methods;
     for (size_t i = 0; i < model->file.methods.count; i++) {
         *out = &methods[i];
         if (strcmp(methods[i].name, name ? name : "forward") == 0)
@@ -178,7 +180,7 @@ pteron_status pteron_model_find_method(const pteron_model *model, const char *na
 
 typedef struct import_job {
     const pteron_model *model;
-    const pteron_method_info *method;
+    size_t method;
 } import_job;
 
 static void check_declared(pt_graph *g, const char *role, pt_value *const *values, size_t count,
@@ -203,21 +205,23 @@ static void check_declared(pt_graph *g, const char *role, pt_value *const *value
 static void import(pt_graph *g, const void *context)
 {
     const import_job *job = context;
-    const pteron_method_info *method = job->method;
     const pt_model_file *file = &job->model->file;
+    const pteron_method_info *method = &file->methods.at[job->method];
     g->mappings = file->mappings.at;
     g->mapping_count = file->mappings.count;
-    job->model->format->import(file, (size_t)(method - file->methods.at), g);
+    job->model->format->import(file, job->method, g);
     const pt_block *body = g->body;
     g->origin = method->name;
     check_declared(g, "input", body->parameters.at, body->parameters.count, method->inputs,
                    method->input_count);
     check_declared(g, "output", body->results.at, body->results.count, method->outputs,
                    method->output_count);
+    pt_carries_apply(&job->model->carries, method, g);
 }
 
 pteron_status pt_model_import(const pteron_model *model, const pteron_method_info *method,
                               const pteron_allocator *allocator, pt_graph **out, pteron_error *err)
 {
-    return pt_graph_create(allocator, import, &(import_job){model, method}, out, err);
+    import_job job = {model, (size_t)(method - model->methods)};
+    return pt_graph_create(allocator, import, &job, out, err);
 }

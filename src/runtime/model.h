@@ -2,7 +2,7 @@
 #ifndef PT_RUNTIME_MODEL_H
 #define PT_RUNTIME_MODEL_H
 
-#include "format/format.h"
+#include "runtime/carry.h"
 
 #include <stdatomic.h>
 
@@ -10,6 +10,8 @@ struct pteron_model {
     atomic_size_t holders; /* Its handle, and each session. */
     const pt_format *format;
     pt_model_file file;
+    pt_carries carries;
+    const pteron_method_info *methods; /* As the app sees them: without what is carried. */
 };
 
 /* Imports a method, and checks that the graph takes and yields what the method declares. */

@@ -74,7 +74,7 @@ void pteron_session_free(pteron_session *session)
 
 static size_t index_of(const pteron_session *session, const pteron_method_info *method)
 {
-    return (size_t)(method - session->model->file.methods.at);
+    return (size_t)(method - session->model->methods);
 }
 
 static pteron_status prepare(pteron_session *session, const pteron_method_info *method,
@@ -149,7 +149,7 @@ static pteron_status discover_state(pteron_session *session, pteron_error *err)
         if (session->methods[i])
             continue;
         pt_graph *g;
-        pteron_status status = pt_model_import(session->model, &file->methods.at[i],
+        pteron_status status = pt_model_import(session->model, &session->model->methods[i],
                                                &session->context.device->allocator, &g, err);
         if (status == PTERON_OK)
             status = pt_state_store_add(&session->context.states, g, err);

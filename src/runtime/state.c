@@ -1,21 +1,17 @@
 #include "runtime/state.h"
 
 #include "base/checked.h"
-
-static pt_bytes key_of(const char *name)
-{
-    return (pt_bytes){(const uint8_t *)name, strlen(name)};
-}
+#include "base/names.h"
 
 pt_state_entry *pt_state_store_find(const pt_state_store *store, const char *name)
 {
-    return pt_names_get(&store->names, key_of(name));
+    return pt_names_get(&store->names, pt_name_of(name));
 }
 
 static pt_state_entry *add_entry(pt_state_store *store, const pt_state *state)
 {
     pt_state_entry *entry = PT_NEW(&store->arena, pt_state_entry, 1);
-    const char *name = pt_arena_string(&store->arena, key_of(state->name));
+    const char *name = pt_arena_string(&store->arena, pt_name_of(state->name));
     if (!entry || !name || !PT_PUSH(&store->arena, &store->entries, entry))
         return NULL;
     entry->info = (pteron_tensor_info){.name = name, .dtype = state->dtype};
@@ -23,7 +19,7 @@ static pt_state_entry *add_entry(pt_state_store *store, const pt_state *state)
     memcpy(entry->info.shape, state->initial.shape, sizeof entry->info.shape);
     memcpy(entry->info.bound, state->initial.shape, sizeof entry->info.bound);
     pt_dense_bytes(state->dtype, entry->info.rank, entry->info.shape, &entry->size);
-    if (pt_names_put(&store->names, &store->arena, key_of(name), entry))
+    if (pt_names_put(&store->names, &store->arena, pt_name_of(name), entry))
         return entry;
     store->entries.count--;
     return NULL;

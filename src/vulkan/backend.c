@@ -20,6 +20,7 @@ static const pt_vk_kernel *const kernels[PT_OP_COUNT] = {
     [PT_OP_NORM] = &pt_vk_norm_kernel,       [PT_OP_CONV] = &pt_vk_product_kernel,
     [PT_OP_MATMUL] = &pt_vk_product_kernel,  [PT_OP_POOL] = &pt_vk_pool_kernel,
     [PT_OP_RESIZE] = &pt_vk_resize_kernel,   [PT_OP_ATTENTION] = &pt_vk_attention_kernel,
+    [PT_OP_ROPE] = &pt_vk_rope_kernel,       [PT_OP_CHOOSE_QPARAMS] = &pt_vk_qparams_kernel,
 };
 
 static const pt_vk_kernel *kernel_for(const pt_node *node)

@@ -52,11 +52,17 @@ static const uint32_t pad[] =
 static const uint32_t pool[] =
 #include "pool.spirv"
 ;
+static const uint32_t qparams[] =
+#include "qparams.spirv"
+;
 static const uint32_t reduce[] =
 #include "reduce.spirv"
 ;
 static const uint32_t resize[] =
 #include "resize.spirv"
+;
+static const uint32_t rope[] =
+#include "rope.spirv"
 ;
 static const uint32_t scan[] =
 #include "scan.spirv"
@@ -93,8 +99,10 @@ const pt_vk_spirv pt_vk_modules[PT_VK_SHADERS] = {
     [PT_VK_NORM] = {norm, sizeof norm},
     [PT_VK_PAD] = {pad, sizeof pad},
     [PT_VK_POOL] = {pool, sizeof pool},
+    [PT_VK_QPARAMS] = {qparams, sizeof qparams},
     [PT_VK_REDUCE] = {reduce, sizeof reduce},
     [PT_VK_RESIZE] = {resize, sizeof resize},
+    [PT_VK_ROPE] = {rope, sizeof rope},
     [PT_VK_SCAN] = {scan, sizeof scan},
     [PT_VK_SCATTER] = {scatter, sizeof scatter},
     [PT_VK_SOFTMAX] = {softmax, sizeof softmax},

@@ -432,6 +432,32 @@ const test_family test_host_families[] = {
     {0},
 };
 
+static void rope(test_builder *t)
+{
+    pt_graph *g = t->g;
+    int64_t pairs = PICK(t, 1, 3, 16, 20);
+    pt_shape shape = {
+        3, {test_any_extent(t, 1, 5), pt_int_of(g, PICK(t, 1, 3)), pt_int_of(g, 2 * pairs)}};
+    pt_shape table = {3, {shape.dim[0], g->one, pt_int_of(g, pairs * PICK(t, 1, 2))}};
+    pt_value *x = test_viewed_input(t, PTERON_FLOAT32, &shape, -2, 2);
+    pt_value *cos = test_viewed_input(t, PTERON_FLOAT32, &table, -1, 1);
+    pt_value *sin = test_input(t, PTERON_FLOAT32, &table, -1, 1);
+    pt_output(g, pt_rope(g, x, cos, sin, test_one_in(t, 2)));
+}
+
+static void choose_qparams(test_builder *t)
+{
+    pt_shape shape = {
+        3, {test_any_extent(t, 1, 4), pt_int_of(t->g, PICK(t, 1, 3)), test_any_extent(t, 1, 300)}};
+    double low = (double)PICK(t, -3, 0, 1);
+    pt_value *x = test_viewed_input(t, PTERON_FLOAT32, &shape, low, low + (double)PICK(t, 0, 2, 5));
+    uint32_t axes = (uint32_t)PICK(t, 4, 6, 7, 1);
+    pt_qparams chosen = pt_choose_qparams(t->g, x, axes, -128, 127, 1e-6, test_one_in(t, 3));
+    pt_output(t->g, chosen.scale);
+    pt_output(t->g, pt_cast(t->g, chosen.zero, PTERON_INT32));
+    pt_output(t->g, pt_quantize(t->g, x, chosen.scale, chosen.zero, PTERON_INT8, -128, 127));
+}
+
 const test_family test_kernel_families[] = {
     {"float map", float_map, "map", 100, 1e-5},
     {"integer map", integer_map, "map", 250},
@@ -449,6 +475,8 @@ const test_family test_kernel_families[] = {
     {"scan", scan, "scan", 40, 2e-5},
     {"softmax", softmax, "softmax", 40, 1e-5},
     {"norm", norm, "norm", 40, 1e-5, 1},
+    {"rope", rope, "rope", 30, 1e-6},
+    {"choose qparams", choose_qparams, "choose_qparams", 30, 1e-6, 1},
     {"pool", pool, "pool", 80, 1e-5},
     {"resize", resize, "resize", 60, 1e-5},
     {"attention", attention, "attention", 60, 2e-5},

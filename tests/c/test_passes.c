@@ -190,6 +190,41 @@ static void attention_is_recognised(void **state)
                                          .tolerance = 2e-5});
 }
 
+enum { ROTATED_HALVES, COMPLEX_NEIGHBOURS, COMPLEX_HALVES, WRONG_SIGN };
+
+static void build_rope(test_builder *t)
+{
+    pt_graph *g = t->g;
+    int variant = variant_of(t);
+    bool interleaved = variant == COMPLEX_NEIGHBOURS;
+    pt_int n = test_extent(t, 1, 9, 3), pairs = pt_int_of(g, 4), zero = pt_int_of(g, 0);
+    pt_value *x = floats(t, &(pt_shape){3, {n, pt_int_of(g, 2), pt_int_of(g, 8)}});
+    pt_shape table = {3, {n, g->one, variant == ROTATED_HALVES ? x->shape.dim[2] : pairs}};
+    pt_value *cos = floats(t, &table), *sin = floats(t, &table);
+    pt_value *a = pt_slice(g, x, 2, zero, pairs, 1 + interleaved);
+    pt_value *b = pt_slice(g, x, 2, interleaved ? g->one : pairs, pairs, 1 + interleaved);
+    if (variant == ROTATED_HALVES) {
+        pt_value *rotated = pt_concat(g, (pt_value *[]){pt_unary(g, PT_FN_NEG, b), a}, 2, 2);
+        pt_output(g, pt_add(g, pt_mul(g, x, cos), pt_mul(g, rotated, sin)));
+        return;
+    }
+    pt_value *parts[] = {pt_sub(g, pt_mul(g, a, cos), pt_mul(g, b, sin)),
+                         pt_binary(g, variant == WRONG_SIGN ? PT_FN_SUB : PT_FN_ADD,
+                                   pt_mul(g, sin, a), pt_mul(g, b, cos))};
+    for (int i = 0; i < 2 && interleaved; i++)
+        parts[i] = pt_unsqueeze(g, parts[i], -1);
+    pt_output(g, pt_concat(g, parts, 2, -1));
+}
+
+static void rope_is_recognised(void **state)
+{
+    (void)state;
+    expect((expectation){build_rope, ROTATED_HALVES, "rope"});
+    expect((expectation){build_rope, COMPLEX_NEIGHBOURS, "rope"});
+    expect((expectation){build_rope, COMPLEX_HALVES, "rope"});
+    expect((expectation){build_rope, WRONG_SIGN, "map map concat"});
+}
+
 /* ---- Layout, products and fusion ---- */
 
 static pt_value *conv_channels_first(test_builder *t, pt_value *x, pt_value *w, int32_t pad)
@@ -366,6 +401,7 @@ int main(void)
         cmocka_unit_test(activations_are_recognised),
         cmocka_unit_test(norms_are_recognised),
         cmocka_unit_test(attention_is_recognised),
+        cmocka_unit_test(rope_is_recognised),
         cmocka_unit_test(a_channels_first_network_keeps_one_transpose),
         cmocka_unit_test(quantized_layers_stay_integers),
         cmocka_unit_test(narrow_weights_stay_narrow),

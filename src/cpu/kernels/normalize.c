@@ -1,4 +1,4 @@
-/* Softmax and norm, a row at a time. */
+/* Softmax, norm and the choice of quantization parameters, a row at a time. */
 #include "cpu/epilogue.h"
 
 typedef struct row_state {
@@ -79,6 +79,33 @@ static void norm_record(pt_recorder *r, void *state)
     pt_record_job(r, norm_rows, s, rows, (double)rows * (30 + (double)s->length * each), size);
 }
 
+static bool qparams_claim(const pt_node *node, pt_claim *claim)
+{
+    *claim = (pt_claim){pt_op_row(node->op)->name, .strided_rows = 1};
+    return true;
+}
+
+static void qparams_rows(const void *state, int64_t first, int64_t end, void *workspace)
+{
+    (void)workspace;
+    const row_state *s = state;
+    for (int64_t row = first; row < end; row++) {
+        const float *x = input_row(s, row);
+        pt_qparams_of_range(&s->attrs->qparams, s->loops->reduce(x, s->length, PT_COMBINE_MIN),
+                            s->loops->reduce(x, s->length, PT_COMBINE_MAX),
+                            (float *)s->out->data + row, s->in->shape[0]);
+    }
+}
+
+static void qparams_record(pt_recorder *r, void *state)
+{
+    int64_t rows = begin(r, state);
+    pt_record_job(r, qparams_rows, state, rows,
+                  (double)rows * 50 + (double)pt_tensor_count(r->in) * 0.15, 0);
+}
+
+const pt_kernel pt_kernel_choose_qparams = {qparams_claim, NULL, qparams_record, 0,
+                                            sizeof(row_state)};
 const pt_kernel pt_kernel_softmax = {rows_claim, NULL, softmax_record, 0, sizeof(row_state)};
 const pt_kernel pt_kernel_norm = {rows_claim, norm_prepare, norm_record, sizeof(pt_epilogue),
                                   sizeof(row_state)};

@@ -3,8 +3,8 @@
 #ifndef PT_FORMAT_COREML_PROGRAM_H
 #define PT_FORMAT_COREML_PROGRAM_H
 
+#include "base/names.h"
 #include "base/table.h"
-#include "format/wire/names.h"
 #include "graph/tensor.h"
 
 enum { PT_MIL_UNKNOWN = -1, PT_MIL_MAX_NESTING = 16 };

@@ -1,6 +1,6 @@
 /* Finds the bytes of constants, initial values and payloads, wherever a release has put them. */
+#include "base/names.h"
 #include "format/pte/method.h"
-#include "format/wire/names.h"
 
 static bool in_range(pt_pte_method *m, const char *what, uint64_t index, size_t count)
 {

@@ -1,6 +1,6 @@
 /* Kernel calls: finds each operator, and tells its arguments from its results. */
+#include "base/names.h"
 #include "format/pte/method.h"
-#include "format/wire/names.h"
 
 static pt_fb_vector items_of(const pt_pte_slot *list)
 {

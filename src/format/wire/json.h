@@ -3,7 +3,7 @@
 #define PT_FORMAT_WIRE_JSON_H
 
 #include "base/memory.h"
-#include "format/wire/names.h"
+#include "base/names.h"
 
 /* Every function takes NULL, and any kind of value, as something empty. */
 typedef struct pt_json {

@@ -1,10 +1,7 @@
-/* Building quantize, dequantize and the choice of their parameters out of maps and reductions. */
+/* Building quantize and dequantize out of maps. */
 #include "base/checked.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/rules.h"
-
-#include <float.h>
-#include <math.h>
 
 /* The operands of a quantize or dequantize step, each blocked axis split into [blocks, block]. */
 typedef struct operands {
@@ -73,6 +70,17 @@ pt_value *pt_dequantize(pt_graph *g, pt_value *q, pt_value *scale, pt_value *zer
     return pt_reshape(g, pt_ternary(g, PT_FN_DEQUANTIZE, in.x, in.scale, in.zero), &q->shape);
 }
 
+/* A scale that was chosen at run time has its inverse beside it. */
+static pt_value *inverse_of(pt_graph *g, pt_value *scale)
+{
+    pt_value *chosen = pt_root(scale);
+    if (chosen->node->op == PT_OP_CHOOSE_QPARAMS && pt_is_dense(scale) && scale->layout &&
+        pt_int_is(scale->layout->offset, 0) && pt_count(g, scale) == pt_dim(g, chosen, 1))
+        return pt_reshape(g, pt_select(g, chosen, 0, pt_int_of(g, PT_QPARAM_INVERSE)),
+                          &scale->shape);
+    return pt_div(g, pt_real(g, PTERON_FLOAT32, 1), scale);
+}
+
 pt_value *pt_quantize(pt_graph *g, pt_value *x, pt_value *scale, pt_value *zero, pteron_dtype dtype,
                       int64_t low, int64_t high)
 {
@@ -85,7 +93,7 @@ pt_value *pt_quantize(pt_graph *g, pt_value *x, pt_value *scale, pt_value *zero,
         return g->stand_in;
 
     operands in = align(g, x, scale, zero);
-    pt_value *args[] = {in.x, pt_div(g, pt_real(g, PTERON_FLOAT32, 1), in.scale), in.zero};
+    pt_value *args[] = {in.x, inverse_of(g, in.scale), in.zero};
     pteron_dtype held = pt_compute_dtype(dtype);
     pt_value *q = pt_map_one_step(g, PT_FN_QUANTIZE, args, PT_COUNT(args), held);
     if (low > pt_dtype_min(held) || high < pt_dtype_max(held)) {
@@ -93,38 +101,4 @@ pt_value *pt_quantize(pt_graph *g, pt_value *x, pt_value *scale, pt_value *zero,
         q = pt_ternary(g, PT_FN_CLAMP, q, lowest, pt_integer(g, held, high));
     }
     return pt_reshape(g, q, &x->shape);
-}
-
-/* The end of x's range that `combine` finds, or 0 if that is further out. */
-static pt_value *range_end(pt_graph *g, pt_value *x, pt_combine combine, uint32_t axes)
-{
-    pt_fn fn = combine == PT_COMBINE_MIN ? PT_FN_MIN : PT_FN_MAX;
-    return pt_binary_real(g, fn, pt_reduce(g, x, combine, axes, true), 0);
-}
-
-pt_qparams pt_choose_qparams(pt_graph *g, pt_value *x, uint32_t axes, int64_t low, int64_t high,
-                             double least_scale, bool symmetric)
-{
-    if (low >= high)
-        pt_invalid(g,
-                   "the quantized range is %" PRId64 " to %" PRId64 ", wanted two values or more",
-                   low, high);
-    if (!pt_check_given(g, x, "the tensor to choose a scale for") ||
-        !pt_check_dtype(g, x->dtype, PTERON_FLOAT32, "the tensor to choose a scale for"))
-        return (pt_qparams){g->stand_in, g->stand_in};
-
-    pt_value *least = range_end(g, x, PT_COMBINE_MIN, axes);
-    pt_value *most = range_end(g, x, PT_COMBINE_MAX, axes);
-    pt_value *span = symmetric ? pt_binary(g, PT_FN_MAX, pt_unary(g, PT_FN_NEG, least), most)
-                               : pt_sub(g, most, least);
-    double steps = (double)high - (double)low;
-    pt_value *scale = pt_binary_real(g, PT_FN_DIV, span, symmetric ? steps / 2 : steps);
-    scale = pt_binary_real(g, PT_FN_MAX, scale, fmax(least_scale, FLT_MIN));
-    if (symmetric) {
-        pt_value *middle = pt_real(g, PTERON_FLOAT32, (double)low + ceil(steps / 2));
-        return (pt_qparams){scale, pt_broadcast(g, middle, &scale->shape)};
-    }
-    pt_value *below = pt_unary(g, PT_FN_ROUND, pt_div(g, least, scale));
-    pt_value *zero = pt_sub(g, pt_real(g, PTERON_FLOAT32, (double)low), below);
-    return (pt_qparams){scale, pt_clamp(g, zero, (double)low, (double)high)};
 }

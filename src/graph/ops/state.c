@@ -1,4 +1,5 @@
 /* State: tensors that outlive a run. */
+#include "base/names.h"
 #include "graph/build.h"
 #include "graph/constant.h"
 #include "graph/op.h"
@@ -70,7 +71,7 @@ const pt_state *pt_state_declare(pt_graph *g, const char *name, pteron_dtype dty
     if (!pt_graph_ok(g))
         return NULL;
 
-    pt_bytes key = {(const uint8_t *)name, strlen(name)};
+    pt_bytes key = pt_name_of(name);
     pt_tensor zeros = pt_tensor_dense(NULL, dtype, shape->rank, extents);
     pt_state *state = pt_names_get(&g->state_names, key);
     if (state && !pt_state_has_type(state, dtype, shape->rank, extents))
@@ -111,6 +112,15 @@ pt_value *pt_state_read(pt_graph *g, const pt_state *state)
     if (state->current && state->current_in == g->block_changes)
         return state->current;
     return remember(g, state, pt_emit(g, &(pt_node){.op = PT_OP_STATE_READ, .state = state}));
+}
+
+void pt_input_to_state(pt_graph *g, pt_value *input, const pt_state *state)
+{
+    if (!state || !pt_graph_ok(g))
+        return;
+    input->node->op = PT_OP_STATE_READ;
+    input->node->types = NULL;
+    input->node->state = state;
 }
 
 void pt_state_write(pt_graph *g, const pt_state *state, pt_value *x)

@@ -31,6 +31,7 @@ extern const pt_vk_kernel pt_vk_scan_kernel, pt_vk_nonzero_kernel;
 extern const pt_vk_kernel pt_vk_softmax_kernel, pt_vk_norm_kernel, pt_vk_sort_kernel;
 extern const pt_vk_kernel pt_vk_fft_kernel, pt_vk_pool_kernel, pt_vk_resize_kernel;
 extern const pt_vk_kernel pt_vk_product_kernel, pt_vk_attention_kernel;
+extern const pt_vk_kernel pt_vk_rope_kernel, pt_vk_qparams_kernel;
 
 /* A pool whose one window is the whole input, which makes it a reduction. */
 bool pt_vk_is_global_pool(const pt_node *node);

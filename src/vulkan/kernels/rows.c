@@ -1,4 +1,5 @@
-/* What works on whole rows: softmax, norm, sort and the Fourier transform. */
+/* What works on whole rows: softmax, norm, quantization parameters, RoPE, sort and the Fourier
+ * transform. */
 #include "base/checked.h"
 #include "vulkan/kernels/kernels.h"
 
@@ -71,6 +72,64 @@ const pt_vk_kernel pt_vk_norm_kernel = {
     .claim = {"norm"},
     .describe = describe_norm,
     .record = record_norm,
+};
+
+/* ---- Quantization parameters ---- */
+
+static void describe_qparams(const pt_vk_device *device, pt_vk_step *step)
+{
+    (void)device;
+    pt_vk_pass *pass = pt_vk_add_pass(step, 0, PT_VK_QPARAMS, PTERON_FLOAT32);
+    pt_vk_declare_input(step, pass, OPERAND_X, 0);
+    pt_vk_set_option(pass, QPARAMS_OPTION_SYMMETRIC, step->node->attrs.qparams.symmetric);
+}
+
+static void record_qparams(pt_vk_recorder *r)
+{
+    const pt_qparams_attrs *attrs = &r->step->node->attrs.qparams;
+    pt_vk_dispatch d = pt_vk_begin(r, 0);
+    pt_vk_set_float(&d.args[ROW_ARG_EPSILON], attrs->least_scale);
+    pt_vk_set_float(&d.args[QPARAMS_ARG_LOW], attrs->low);
+    pt_vk_set_float(&d.args[QPARAMS_ARG_HIGH], attrs->high);
+    emit_rows(r, &d, 1);
+}
+
+const pt_vk_kernel pt_vk_qparams_kernel = {
+    .claim = {"choose_qparams"},
+    .describe = describe_qparams,
+    .record = record_qparams,
+};
+
+/* ---- RoPE ---- */
+
+static void describe_rope(const pt_vk_device *device, pt_vk_step *step)
+{
+    (void)device;
+    const pt_node *node = step->node;
+    int last = node->out->shape.rank - 1;
+    pt_vk_pass *pass = pt_vk_add_pass(step, 0, PT_VK_ROPE, PTERON_FLOAT32);
+    for (uint32_t i = 0; i < node->input_count; i++)
+        pt_vk_declare_input(step, pass, OPERAND_X + (int)i, i);
+    pt_vk_set_option(pass, ROPE_OPTION_INTERLEAVED, node->attrs.interleaved);
+    pt_vk_set_option(pass, ROPE_OPTION_BY_PAIR,
+                     node->in[1]->shape.dim[last] != node->out->shape.dim[last]);
+}
+
+static void record_rope(pt_vk_recorder *r)
+{
+    const pt_tensor *out = &r->launch->out->tensor;
+    pt_vk_dispatch d = pt_vk_begin(r, 0);
+    pt_vk_set_extents(&d, out->rank, out->shape);
+    for (int operand = OPERAND_X; operand <= ROPE_SIN; operand++)
+        pt_vk_set_strides(&d, operand, out->rank);
+    d.args[ARG_RANK] = out->rank;
+    pt_vk_emit_dense(r, &d);
+}
+
+const pt_vk_kernel pt_vk_rope_kernel = {
+    .claim = {"rope", .strided = PT_VK_EVERY_INPUT},
+    .describe = describe_rope,
+    .record = record_rope,
 };
 
 /* ---- Sort. Its passes are numbered by their phases. ---- */

@@ -1,6 +1,6 @@
-/* Names are borrowed from the file, and so have no terminator. */
-#ifndef PT_FORMAT_WIRE_NAMES_H
-#define PT_FORMAT_WIRE_NAMES_H
+/* Names as ranges of bytes: those that are borrowed from a file have no terminator. */
+#ifndef PT_BASE_NAMES_H
+#define PT_BASE_NAMES_H
 
 #include "base/memory.h"
 
