@@ -165,6 +165,8 @@ typedef struct pt_indexed {
     pt_value *values, *indices;
 } pt_indexed;
 pt_indexed pt_sort(pt_graph *g, pt_value *x, int64_t axis, pt_int count, bool descending);
+pt_indexed pt_top_k(pt_graph *g, pt_value *x, int64_t axis, pt_int count,
+                    bool descending); /* Unstable. */
 
 /* x is complex, and `axis` does not count the last axis of two. */
 pt_value *pt_fft(pt_graph *g, pt_value *x, int64_t axis, bool inverse);

@@ -282,6 +282,14 @@ typedef struct pt_qparams_attrs {
     int32_t symmetric;
 } pt_qparams_attrs;
 
+typedef struct pt_sort_attrs {
+    int32_t descending;
+
+    /* Equal elements may come in any order, as in torch.topk. The CPU then gives the order that
+     * PyTorch and ExecuTorch give on a CPU, so that results can be compared with theirs. */
+    int32_t unstable;
+} pt_sort_attrs;
+
 typedef struct pt_slice_attrs {
     int64_t axis;
     int64_t step; /* Not 0. */
@@ -302,9 +310,9 @@ typedef union pt_attrs {
     pt_slice_attrs slice;
     int32_t interleaved;        /* RoPE. */
     int32_t order[PT_MAX_RANK]; /* Transpose. */
-    int32_t descending;         /* Sort. */
-    int32_t inverse;            /* FFT: the exponent is positive. */
-    int64_t element;            /* Item: its place in row-major order. */
+    pt_sort_attrs sort;
+    int32_t inverse; /* FFT: the exponent is positive. */
+    int64_t element; /* Item: its place in row-major order. */
 } pt_attrs;
 
 /* The window of a conv or a pool with explicit pads, given the shapes of its input and result. */

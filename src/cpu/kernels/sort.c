@@ -2,19 +2,18 @@
  * first k, candidates gather in a buffer that is sorted and cut back whenever it fills. */
 #include "cpu/kernel.h"
 #include "cpu/numbers.h"
+#include "cpu/selection.h"
 #include "cpu/strided.h"
 
 #include <math.h>
 
-typedef struct entry {
-    uint64_t key;
-    int64_t index;
-} entry;
+typedef pt_ranked entry;
 
 typedef struct sort_state {
     const pt_tensor *in, *out;
     int64_t length, kept, capacity;
     uint64_t flip; /* Of every key, for descending order. */
+    bool is_unstable;
 } sort_state;
 
 static bool sort_claim(const pt_node *node, pt_claim *claim)
@@ -81,7 +80,10 @@ static const entry *order_row(const sort_state *s, int64_t start, entry *entries
             count += entries[count].key <= worst;
         }
     }
-    sort_entries(&entries, &spare, count);
+    if (s->is_unstable)
+        pt_select_least(entries, count, s->kept);
+    else
+        sort_entries(&entries, &spare, count);
     return entries;
 }
 
@@ -106,8 +108,9 @@ static void sort_record(pt_recorder *r, void *state)
     sort_state *s = state;
     int last = r->in->rank - 1;
     *s = (sort_state){r->in, r->out, r->in->shape[last], r->out->shape[last],
-                      .flip = r->node->attrs.descending ? UINT64_MAX : 0};
-    s->capacity = pt_min(s->length, 2 * s->kept + LEAST_ROOM);
+                      .flip = r->node->attrs.sort.descending ? UINT64_MAX : 0};
+    s->is_unstable = r->node->attrs.sort.unstable;
+    s->capacity = s->is_unstable ? s->length : pt_min(s->length, 2 * s->kept + LEAST_ROOM);
     int64_t rows = pt_extent_of(r->in, 0, last);
     pt_record_job(r, sort_rows, s, rows, (double)rows * (double)(2 * s->length + 20 * s->capacity),
                   2 * (size_t)s->capacity * sizeof(entry));

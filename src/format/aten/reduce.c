@@ -111,7 +111,7 @@ static pt_value *top_k(pt_aten_call *call)
     if (pt_arg_tensor(call, 0)->shape.rank == 0)
         count = pt_int_of(call->g, 1);
     return both_results(
-        call, pt_sort(call->g, x, pt_arg_static(call, 2, -1), count, pt_arg_flag(call, 3, true)));
+        call, pt_top_k(call->g, x, pt_arg_static(call, 2, -1), count, pt_arg_flag(call, 3, true)));
 }
 
 /* The lower of two middle elements, unless there is a NaN, which the maximum finds. */

@@ -84,7 +84,7 @@ static pteron_status sort_reference(const pt_node *node, const pt_tensor *in, co
         pt_row from = pt_row_at(in, last, index);
         pt_row to = pt_row_at(&out[0], last, index);
         int64_t *places = (int64_t *)out[1].data + pt_tensor_position(&out[1], index);
-        sort_places((heap){from, node->attrs.descending, places, to.length});
+        sort_places((heap){from, node->attrs.sort.descending, places, to.length});
         for (int64_t i = 0; i < to.length; i++)
             pt_row_store(to, i, pt_row_load(from, places[i]));
     } while (pt_row_next(in, last, index));
@@ -101,14 +101,14 @@ const pt_op_info pt_op_sort = {
     .reference = sort_reference,
 };
 
-pt_indexed pt_sort(pt_graph *g, pt_value *x, int64_t axis, pt_int count, bool descending)
+static pt_indexed sort(pt_graph *g, pt_value *x, int64_t axis, pt_int count, pt_sort_attrs attrs)
 {
     pt_indexed sorted = {g->stand_in, g->stand_in};
     if (!pt_check_given(g, x, "the operand of sort") ||
         !pt_check_given(g, count, "the count of sorted elements to keep"))
         return sorted;
     pt_value *rows = pt_move_axis(g, pt_with_an_axis(g, x), axis, -1);
-    pt_node spec = {.op = PT_OP_SORT, .shape = rows->shape, .attrs.descending = descending};
+    pt_node spec = {.op = PT_OP_SORT, .shape = rows->shape, .attrs.sort = attrs};
     spec.shape.dim[pt_axis(g, -1, rows->shape.rank)] = count;
     pt_value *results = pt_emit_on(g, spec, rows);
     if (!pt_graph_ok(g))
@@ -116,4 +116,14 @@ pt_indexed pt_sort(pt_graph *g, pt_value *x, int64_t axis, pt_int count, bool de
     sorted.values = pt_to_rank(g, pt_move_axis(g, &results[0], -1, axis), x->shape.rank);
     sorted.indices = pt_to_rank(g, pt_move_axis(g, &results[1], -1, axis), x->shape.rank);
     return sorted;
+}
+
+pt_indexed pt_sort(pt_graph *g, pt_value *x, int64_t axis, pt_int count, bool descending)
+{
+    return sort(g, x, axis, count, (pt_sort_attrs){descending, .unstable = false});
+}
+
+pt_indexed pt_top_k(pt_graph *g, pt_value *x, int64_t axis, pt_int count, bool descending)
+{
+    return sort(g, x, axis, count, (pt_sort_attrs){descending, .unstable = true});
 }

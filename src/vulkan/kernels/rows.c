@@ -149,7 +149,7 @@ static void describe_sort(pt_vk_step *step)
             pt_vk_declare_input(step, pass, OPERAND_X, 0);
     }
     pt_vk_set_option(&step->passes[SORT_MERGE], SORT_OPTION_DESCENDING,
-                     step->node->attrs.descending);
+                     step->node->attrs.sort.descending);
 }
 
 static void emit_sort_pass(pt_vk_recorder *r, size_t phase, int64_t run, pt_vk_view order,
