@@ -22,11 +22,11 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (headings, rule, *rows))
 
 
-def conditions(options: argparse.Namespace) -> str:
+def conditions(options: argparse.Namespace, unit: str = "milliseconds a run") -> str:
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = f"{processor[1]}; " if processor else ""
     return (
-        f"Median milliseconds a run, with `--threads {options.threads} --rounds {options.rounds}`."
+        f"Median {unit}, with `--threads {options.threads} --rounds {options.rounds}`."
         f"\nMachine: {machine}{pteron.devices()[0].description}."
     )
 

@@ -10,7 +10,17 @@ from ._device import open_devices
 from ._error import Error
 from ._info import TensorInfo, tensor_info
 from ._method import Method
-from ._native import CCarry, CCustomOp, CModelOptions, Handle, StrPath, decode, encode, items, library
+from ._native import (
+    CCarry,
+    CCustomOp,
+    CModelOptions,
+    Handle,
+    StrPath,
+    decode,
+    encode,
+    items,
+    library,
+)
 from ._session import Session
 
 

@@ -45,6 +45,38 @@ static product factorize(pt_value *const *args, bool is_quotient)
     return p;
 }
 
+/* ---- Bounds, one at a time ---- */
+
+typedef struct bounds {
+    pt_value *x;
+    double low, high;
+} bounds;
+
+/* x is NULL unless the node keeps it between two numbers that are in order. */
+static bounds bounds_of(const pt_node *node)
+{
+    bounds b = {NULL, -INFINITY, INFINITY};
+    bool is_bounded = false;
+    if (pt_match(node->out, PT_FN_CLAMP))
+        is_bounded = pt_is_uniform(node->in[1], &b.low) && pt_is_uniform(node->in[2], &b.high);
+    else if (pt_match(node->out, PT_FN_MAX) || pt_match(node->out, PT_FN_MIN))
+        is_bounded = pt_is_uniform(node->in[1], pt_match(node->out, PT_FN_MAX) ? &b.low : &b.high);
+    if (is_bounded && b.low <= b.high && pt_shape_same(&node->in[0]->shape, &node->out->shape))
+        b.x = node->in[0];
+    return b;
+}
+
+static pt_value *as_clamp(pt_graph *g, const pt_node *node)
+{
+    bounds outer = bounds_of(node);
+    if (!outer.x)
+        return NULL;
+    bounds inner = bounds_of(outer.x->node);
+    if (inner.x && inner.low <= outer.high && outer.low <= inner.high)
+        outer = (bounds){inner.x, fmax(inner.low, outer.low), fmin(inner.high, outer.high)};
+    return pt_clamp(g, outer.x, outer.low, outer.high);
+}
+
 /* ---- x times a gate of x ---- */
 
 static pt_value *argument_of(const pt_value *v, pt_fn fn)
@@ -297,6 +329,8 @@ static bool find_composite(pt_rewriter *r, const pt_node *node, pt_value **resul
         found = as_shifted_norm(r->g, node->in[0], node->in[1]);
     else if (pt_match(node->out, PT_FN_SELECT))
         found = as_safe_softmax(r->g, node->in);
+    else
+        found = as_clamp(r->g, node);
     *results = found ? pt_broadcast(r->g, found, &node->out->shape) : NULL;
     return found != NULL;
 }

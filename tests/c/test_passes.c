@@ -68,7 +68,7 @@ static pt_value *plus(pt_graph *g, pt_value *x, double number)
 
 /* ---- Composites ---- */
 
-enum { SILU, GELU, GELU_TANH, HARDSWISH, HARDSWISH_GATE, NEARLY_GELU };
+enum { SILU, GELU, GELU_TANH, HARDSWISH, HARDSWISH_GATE, HARDSWISH_BOUNDS, NEARLY_GELU };
 
 static void build_activation(test_builder *t)
 {
@@ -82,6 +82,10 @@ static void build_activation(test_builder *t)
     case GELU_TANH: y = pt_mul(g, times(g, x, 0.5), tanh_gate); break;
     case HARDSWISH:
         y = pt_binary_real(g, PT_FN_DIV, pt_mul(g, x, pt_clamp(g, plus(g, x, 3), 0, 6)), 6);
+        break;
+    case HARDSWISH_BOUNDS:
+        y = pt_binary_real(g, PT_FN_MIN, pt_clamp(g, plus(g, x, 3), 0, INFINITY), 6);
+        y = pt_binary_real(g, PT_FN_DIV, pt_mul(g, x, y), 6);
         break;
     case HARDSWISH_GATE:
         y = pt_mul(g, x, pt_clamp(g, plus(g, times(g, x, 1.0 / 6), 0.5), 0, 1));
@@ -99,6 +103,7 @@ static void activations_are_recognised(void **state)
     expect((expectation){build_activation, GELU_TANH, "map", "{gelu_tanh(x0)}"});
     expect((expectation){build_activation, HARDSWISH, "map", "{hardswish(x0)}"});
     expect((expectation){build_activation, HARDSWISH_GATE, "map", "{hardswish(x0)}"});
+    expect((expectation){build_activation, HARDSWISH_BOUNDS, "map", "{hardswish(x0)}"});
     expect((expectation){build_activation, NEARLY_GELU, "map", "erf("});
 }
 

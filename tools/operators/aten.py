@@ -10,7 +10,8 @@ They follow PyTorch's rules for promotion, rank 0, empty tensors, NaN and infini
 
 - float16 and bfloat16 are computed as float32, and rounded only by a cast and in the outputs.
 - An integer divided by zero gives 0, where PyTorch raises an error.
-- PyTorch does not say which of equal elements `topk` and `median` give. On the CPU, `topk` gives those that PyTorch does there; otherwise it is the first.
+- PyTorch does not say which of equal elements `topk` and `median` give. On the CPU, `topk`
+  gives those that PyTorch does there; otherwise it is the first.
 - A blended resize of uint8 may differ by one step, since PyTorch rounds its weights.
 - Random operators draw from a counter in the state `random.draws`, so their numbers are not
   PyTorch's. Write that state to seed them.

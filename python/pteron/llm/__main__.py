@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from .._error import Error
 from . import Chat, LanguageModel, Sampler
 
-_CONTROLS = dict.fromkeys(code for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t")
+_CONTROLS = dict.fromkeys(
+    code for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"
+)
 
 
 def _parser() -> argparse.ArgumentParser:

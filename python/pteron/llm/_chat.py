@@ -1,6 +1,7 @@
 """A conversation, in text."""
 
-import os
+import itertools
+import operator
 from collections.abc import Iterable, Iterator
 
 from .._native import StrPath
@@ -37,7 +38,8 @@ class Chat:
         stops = {self._vocabulary.token(t) if isinstance(t, str) else t for t in stop_tokens}
         question, answer = {"role": "user", "content": text}, {"role": "assistant", "content": ""}
         prompt = self.model.check(self._vocabulary.encode([*self.messages, question]), 0)
-        known = len(os.path.commonprefix([self.model.tokens, tuple(prompt[:-1])]))
+        agree = map(operator.eq, self.model.tokens, prompt[:-1])  # The last is read for its logits.
+        known = sum(itertools.takewhile(bool, agree))
         self.model.rewind(known)
         tokens = self.model.generate(
             prompt[known:],

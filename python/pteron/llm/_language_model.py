@@ -127,7 +127,9 @@ class LanguageModel:
         self.speed = Speed(len(self._tokens) - before, time.perf_counter() - start)
         room = self.context_length - len(self._tokens)
         count = room if max_tokens is None else min(room, max_tokens)
-        return self._decode(logits, sampler or Sampler(), count, self.stop_tokens.union(stop_tokens))
+        return self._decode(
+            logits, sampler or Sampler(), count, self.stop_tokens.union(stop_tokens)
+        )
 
     def _decode(
         self, logits: Array, sampler: Sampler, count: int, stops: frozenset[int]

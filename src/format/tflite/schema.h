@@ -2,8 +2,8 @@
 #ifndef PT_FORMAT_TFLITE_SCHEMA_H
 #define PT_FORMAT_TFLITE_SCHEMA_H
 
+#include "base/names.h"
 #include "format/wire/flatbuffer.h"
-#include "format/wire/names.h"
 #include "pteron.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "format/wire/zip.h"
 
-#include "format/wire/names.h"
+#include "base/names.h"
 
 /* The places of fields in the three kinds of record, and the lengths of their fixed parts. */
 enum { END_DIRECTORY_SIZE = 12, END_DIRECTORY_OFFSET = 16, END_COMMENT_SIZE = 20, END_LENGTH = 22 };

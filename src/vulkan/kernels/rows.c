@@ -76,9 +76,8 @@ const pt_vk_kernel pt_vk_norm_kernel = {
 
 /* ---- Quantization parameters ---- */
 
-static void describe_qparams(const pt_vk_device *device, pt_vk_step *step)
+static void describe_qparams(pt_vk_step *step)
 {
-    (void)device;
     pt_vk_pass *pass = pt_vk_add_pass(step, 0, PT_VK_QPARAMS, PTERON_FLOAT32);
     pt_vk_declare_input(step, pass, OPERAND_X, 0);
     pt_vk_set_option(pass, QPARAMS_OPTION_SYMMETRIC, step->node->attrs.qparams.symmetric);
@@ -102,9 +101,8 @@ const pt_vk_kernel pt_vk_qparams_kernel = {
 
 /* ---- RoPE ---- */
 
-static void describe_rope(const pt_vk_device *device, pt_vk_step *step)
+static void describe_rope(pt_vk_step *step)
 {
-    (void)device;
     const pt_node *node = step->node;
     int last = node->out->shape.rank - 1;
     pt_vk_pass *pass = pt_vk_add_pass(step, 0, PT_VK_ROPE, PTERON_FLOAT32);
