@@ -28,6 +28,19 @@ static pt_value *arange(pt_aten_call *call)
     return pt_add(g, pt_arg_scale(call, STEP, steps), pt_arg_as(call, START, dtype));
 }
 
+/* The exporter writes 0 for a start that has no end after it, and only the result's extent tells.
+ */
+static pt_value *slice(pt_aten_call *call)
+{
+    enum { AXIS = 1, START, END, STEP };
+    int64_t count = call->declared->shape[pt_arg_axis(call, AXIS, pt_arg_tensor(call, 0), 0)];
+    int64_t end = pt_arg_static(call, END, 0);
+    if (pt_arg_static(call, START, 0) == 0 && pt_arg_static(call, STEP, 1) == 1 && count >= 0 &&
+        end > count)
+        call->args[START] = pt_aten_of_int(call->g, end - count);
+    return pt_aten_apply(call, "aten::slice", call->args, call->arg_count);
+}
+
 /* The exporter spells out a slice_scatter's indices. It does not clamp or wrap their range, and it
  * shares one constant among those whose elements are equal, whatever their shapes. */
 static pt_value *scatter(pt_aten_call *call)
@@ -79,10 +92,10 @@ static const uint8_t addmm_fields[] = {MPS_LIKE,  MPS_LIKE,  MPS_LIKE, MPS_RESUL
 static const uint8_t full_fields[] = {MPS_UNUSED, MPS_RESULT, MPS_INTS, MPS_FLOAT, 0};
 static const uint8_t full_like_fields[] = {MPS_TENSOR, MPS_RESULT, MPS_UNUSED, MPS_FLOAT, 0};
 static const uint8_t range_fields[] = {MPS_RESULT, MPS_FLOAT, MPS_UNUSED, MPS_FLOAT, 0};
-static const uint8_t index_select_fields[] = {MPS_LIKE, MPS_RESULT, MPS_INT, MPS_TENSOR, 0};
-static const uint8_t embedding_fields[] = {MPS_LIKE, MPS_TENSOR, MPS_RESULT, 0};
-static const uint8_t index_tensor_fields[] = {MPS_LIKE, MPS_TENSORS, MPS_RESULT, 0};
-static const uint8_t index_put_fields[] = {MPS_LIKE, MPS_TENSORS, MPS_UNUSED,
+static const uint8_t index_select_fields[] = {MPS_LIKE, MPS_RESULT, MPS_INT, MPS_INDEX, 0};
+static const uint8_t embedding_fields[] = {MPS_LIKE, MPS_INDEX, MPS_RESULT, 0};
+static const uint8_t index_tensor_fields[] = {MPS_LIKE, MPS_INDICES, MPS_RESULT, 0};
+static const uint8_t index_put_fields[] = {MPS_LIKE, MPS_INDICES, MPS_UNUSED,
                                            MPS_LIKE, MPS_RESULT,  0};
 static const uint8_t scatter_fields[] = {MPS_LIKE, MPS_RESULT, MPS_LONG, MPS_TENSOR, MPS_LIKE, 0};
 static const uint8_t mean_fields[] = {MPS_LIKE, MPS_RESULT, MPS_UNUSED, MPS_INTS, MPS_BOOL, 0};
@@ -186,7 +199,7 @@ static const pt_mps_kind kinds[] = {
     {"Squeeze", squeeze_fields, "aten::squeeze"},
     {"Unsqueeze", along_axis_fields, "aten::unsqueeze"},
     {"Select", select_fields, "aten::select"},
-    {"Slice", slice_fields, "aten::slice"},
+    {"Slice", slice_fields, .lower = slice},
     {"PixelShuffle", along_axis_fields, "aten::pixel_shuffle"},
     {"SplitWithSizes", split_fields, "aten::split_with_sizes"},
     {"Cast", of_any_fields, "aten::_to_copy"},

@@ -22,14 +22,37 @@ static pt_aten_value converted(pt_graph *g, pt_aten_value value, pteron_dtype dt
                            pt_cast(g, value.tensor, pt_compute_dtype(dtype))};
 }
 
-static pt_aten_value read_list(pt_mps_payload *p, pt_fb_vector numbers, bool are_ids)
+static pt_aten_value read_index(pt_mps_payload *p, int64_t id)
+{
+    pt_aten_value index = read_tensor(p, id);
+    if (!pt_is_float(index.dtype))
+        return index;
+    pt_mps_value_of(p, id)->is_truncated = true;
+    return converted(p->g, index, PTERON_INT64);
+}
+
+static pt_aten_value read_operand(pt_mps_payload *p, pt_fb_table table, int field,
+                                  pteron_dtype result)
+{
+    pt_mps_value *v = pt_mps_value_of(p, pt_fb_i32(table, field));
+    if (v->is_truncated && pt_fb_i32(table, field) == pt_fb_i32(table, 0))
+        pt_invalid(p->g,
+                   "both operands are one value, which stands for a float and for its cast to "
+                   "an integer: the exporter dropped the cast");
+    return pt_mps_read_operand(p, v, result);
+}
+
+static pt_aten_value read_list(pt_mps_payload *p, pt_fb_vector numbers, pt_mps_field how)
 {
     pt_aten_value list = {.kind = PT_ATEN_LIST};
     if (pt_delegate_spend(p->call, numbers.count))
         list.items = PT_SCRATCH(p->g, pt_aten_value, numbers.count);
     for (; list.items && list.count < numbers.count; list.count++) {
         int64_t number = pt_fb_int_at(numbers, list.count);
-        list.items[list.count] = are_ids ? read_tensor(p, number) : pt_aten_of_int(p->g, number);
+        if (how == MPS_INTS)
+            list.items[list.count] = pt_aten_of_int(p->g, number);
+        else
+            list.items[list.count] = (how == MPS_INDICES ? read_index : read_tensor)(p, number);
     }
     return list;
 }
@@ -40,10 +63,11 @@ static pt_aten_value read_argument(pt_mps_payload *p, pt_fb_table table, int fie
     switch (how) {
     case MPS_TENSOR: return read_tensor(p, pt_fb_i32(table, field));
     case MPS_LIKE: return converted(p->g, read_tensor(p, pt_fb_i32(table, field)), result);
-    case MPS_OPERAND:
-        return pt_mps_read_operand(p, pt_mps_value_of(p, pt_fb_i32(table, field)), result);
+    case MPS_OPERAND: return read_operand(p, table, field, result);
+    case MPS_INDEX: return read_index(p, pt_fb_i32(table, field));
+    case MPS_INDICES:
     case MPS_TENSORS:
-    case MPS_INTS: return read_list(p, pt_fb_list(table, field, 4), how == MPS_TENSORS);
+    case MPS_INTS: return read_list(p, pt_fb_list(table, field, 4), how);
     case MPS_INT: return pt_aten_of_int(p->g, pt_fb_i32(table, field));
     case MPS_LONG: return pt_aten_of_int(p->g, pt_fb_i64(table, field));
     case MPS_BOOL: return pt_aten_of_int(p->g, pt_fb_bool(table, field));

@@ -10,6 +10,7 @@ typedef struct pt_mps_value {
     pt_fb_table table;
     pt_aten_declared declared;
     pt_aten_value contents; /* None until it is set or first read. */
+    bool is_truncated;      /* A float that has served as an index. */
 } pt_mps_value;
 
 typedef struct pt_mps_payload {
@@ -42,6 +43,8 @@ typedef enum pt_mps_field {
     MPS_LIKE,    /* A tensor, converted to the result's dtype: the exporter drops every cast. */
     MPS_OPERAND, /* A tensor or a number. */
     MPS_TENSORS,
+    MPS_INDEX, /* A tensor that is made of integers again if it is of floats. */
+    MPS_INDICES,
     MPS_INT,
     MPS_LONG,
     MPS_INTS,
