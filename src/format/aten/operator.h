@@ -100,6 +100,10 @@ pt_int pt_aten_reduced_count(pt_graph *g, const pt_value *x, uint32_t axes);
 /* For each of 0 to count - 1, how many of `marks` are at most that. No mark is above `count`. */
 pt_value *pt_aten_marks_passed(pt_graph *g, pt_value *marks, pt_int count);
 
+/* The fields of each byte as elements [rows, bytes, fields], lowest bits first. A constant is read
+ * where it lies. */
+pt_value *pt_aten_fields(pt_graph *g, pt_value *bytes, int bits);
+
 /* Lowers an operator that is linear in the arguments op->linear, for complex ones. */
 pt_value *pt_aten_by_parts(const pt_aten_op *op, pt_aten_call *call);
 

@@ -121,9 +121,7 @@ static pt_qparams row_qparams(const pt_aten_call *call, size_t first)
     return shaped_qparams(call, first, &shape);
 }
 
-/* The fields of each byte as elements [rows, bytes, fields], lowest bits first. A constant is read
- * where it lies. */
-static pt_value *fields_of(pt_graph *g, pt_value *bytes, int bits)
+pt_value *pt_aten_fields(pt_graph *g, pt_value *bytes, int bits)
 {
     pt_shape shape = bytes->shape;
     pt_shape_push(g, &shape, pt_int_of(g, 8 / bits));
@@ -152,7 +150,7 @@ static pt_value *embedding(pt_aten_call *call)
     pt_value *indices = pt_arg_tensor(call, INDICES);
     pt_qparams q = row_qparams(call, 1);
     pt_value *rows =
-        pt_gather(g, bits < 8 ? fields_of(g, table, bits) : table, 0, &indices, 1, false);
+        pt_gather(g, bits < 8 ? pt_aten_fields(g, table, bits) : table, 0, &indices, 1, false);
     pt_value *zero = q.zero
                          ? pt_cast(g, pt_gather(g, q.zero, 0, &indices, 1, false), PTERON_FLOAT32)
                          : pt_real(g, PTERON_FLOAT32, 0);
@@ -161,6 +159,12 @@ static pt_value *embedding(pt_aten_call *call)
         zero = pt_binary_real(g, PT_FN_ADD, zero, 1 << (bits - 1));
     }
     return pt_dequantize(g, rows, pt_gather(g, q.scale, 0, &indices, 1, false), zero);
+}
+
+static pt_value *dequantize_rows(pt_aten_call *call)
+{
+    pt_qparams q = row_qparams(call, 1);
+    return pt_dequantize(call->g, pt_arg_ranked(call, 0, 2, 2), q.scale, q.zero);
 }
 
 /* The variant says whether the weight's rows are the outputs, or the inputs. */
@@ -271,6 +275,7 @@ const pt_aten_op pt_aten_quantized_ops[] = {
     {"quantized_decomposed::choose_qparams", choose_for_tensor},
     {"quantized_decomposed::choose_qparams_per_token_asymmetric", choose_for_tokens},
     {"quantized_decomposed::dequantize_per_channel", dequantize, PER_CHANNEL},
+    {"quantized_decomposed::dequantize_per_channel_group", dequantize_rows},
     {"quantized_decomposed::dequantize_per_tensor", dequantize, PER_TENSOR},
     {"quantized_decomposed::dequantize_per_token", dequantize, PER_TOKEN},
     {"quantized_decomposed::embedding_2bit", embedding, 2},

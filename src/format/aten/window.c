@@ -90,10 +90,10 @@ pt_pool_attrs pt_arg_average_pool(const pt_aten_call *call, size_t first, int sp
 }
 
 /* The indices come from a pool of their own, so that the usual one need not find them. */
-static pt_value *pool(pt_aten_call *call, pt_pool_attrs attrs, const pt_int *extents)
+pt_value *pt_aten_pool(pt_aten_call *call, int spatial, pt_pool_attrs attrs, const pt_int *extents)
 {
     pt_graph *g = call->g;
-    pt_value *x = pt_arg_image(call, 0, call->variant);
+    pt_value *x = pt_arg_image(call, 0, spatial);
     if (attrs.combine == PT_COMBINE_MEAN && !pt_is_float(x->dtype))
         x = pt_cast(g, x, PTERON_FLOAT64);
     pt_value *values = pt_pool(g, x, &attrs, extents).values;
@@ -106,7 +106,7 @@ static pt_value *pool(pt_aten_call *call, pt_pool_attrs attrs, const pt_int *ext
 
 static pt_value *average_pool(pt_aten_call *call)
 {
-    return pool(call, pt_arg_average_pool(call, 1, call->variant), NULL);
+    return pt_aten_pool(call, call->variant, pt_arg_average_pool(call, 1, call->variant), NULL);
 }
 
 static pt_value *max_pool(pt_aten_call *call)
@@ -118,7 +118,7 @@ static pt_value *max_pool(pt_aten_call *call)
         .ceil_mode = pt_arg_flag(call, CEIL_MODE, false),
     };
     pt_arg_spatial(call, DILATION, call->variant, attrs.window.dilation);
-    return pool(call, attrs, NULL);
+    return pt_aten_pool(call, call->variant, attrs, NULL);
 }
 
 static pt_value *adaptive_pool(pt_aten_call *call, pt_combine combine)
@@ -127,7 +127,8 @@ static pt_value *adaptive_pool(pt_aten_call *call, pt_combine combine)
     if (extents.rank != call->variant)
         return pt_invalid(call->g, "the output size has %d extents, wanted %d", extents.rank,
                           call->variant);
-    return pool(call, (pt_pool_attrs){.combine = combine, .adaptive = true}, extents.dim);
+    return pt_aten_pool(call, call->variant, (pt_pool_attrs){.combine = combine, .adaptive = true},
+                        extents.dim);
 }
 
 static pt_value *adaptive_average_pool(pt_aten_call *call)

@@ -20,4 +20,7 @@ pt_pool_attrs pt_arg_average_pool(const pt_aten_call *call, size_t first, int sp
 pt_value *pt_aten_conv(pt_graph *g, pt_value *x, pt_value *w, pt_value *bias,
                        const pt_conv_attrs *attrs);
 
+/* Of argument 0. A maximum's indices are stored as result 1, if the call has one. */
+pt_value *pt_aten_pool(pt_aten_call *call, int spatial, pt_pool_attrs attrs, const pt_int *extents);
+
 #endif

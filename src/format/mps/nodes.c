@@ -65,13 +65,6 @@ static pt_value *batch_norm(pt_aten_call *call)
     return pt_aten_apply(call, "aten::_native_batch_norm_legit_no_training", args, PT_COUNT(args));
 }
 
-/* The scales are [rows, groups]. Two's complement nibbles have the even column in the low bits. */
-static pt_value *dequantize(pt_aten_call *call)
-{
-    return pt_dequantize(call->g, pt_arg_tensor(call, 0), pt_arg_tensor(call, 1),
-                         pt_arg_optional(call, 2));
-}
-
 /* ---- The schema's tables. Fields that nothing needs are left off the end. ---- */
 
 static const uint8_t unary_fields[] = {MPS_LIKE, MPS_RESULT, 0};
@@ -217,7 +210,8 @@ static const pt_mps_kind kinds[] = {
     {"AvgPool2D", average_pool_fields, .lower = pt_mps_average_pool},
     {"ConstantPadND", pad_fields, "aten::constant_pad_nd"},
     {"Arange", range_fields, .lower = arange},
-    {"DequantizePerChannelGroup", groups_fields, .lower = dequantize},
+    {"DequantizePerChannelGroup", groups_fields,
+     "quantized_decomposed::dequantize_per_channel_group"},
 };
 
 const pt_mps_kind *pt_mps_find_kind(uint8_t tag)

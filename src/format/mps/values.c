@@ -6,7 +6,7 @@
 enum { TENSOR_DATATYPE, TENSOR_DIMS = 2, TENSOR_SIZE, TENSOR_BUFFER, TENSOR_OFFSET };
 enum { BUFFER_BYTES };
 
-/* By MPSDataType. */
+/* By MPSDataType. 4-bit elements have the even one in the low nibble. */
 static const pteron_dtype dtypes[] = {
     PTERON_NO_DTYPE, PTERON_FLOAT16,  PTERON_FLOAT32,   PTERON_FLOAT64, PTERON_BFLOAT16,
     PTERON_INT4,     PTERON_INT8,     PTERON_INT16,     PTERON_INT32,   PTERON_INT64,

@@ -39,16 +39,9 @@ static pt_pool_attrs read_pool(const pt_aten_call *call, pt_combine combine)
     return attrs;
 }
 
-/* The indices come from a pool of their own, which goes if nothing uses them. */
 pt_value *pt_mps_max_pool(pt_aten_call *call)
 {
-    pt_graph *g = call->g;
-    pt_value *x = pt_arg_image(call, 0, 2);
-    pt_pool_attrs attrs = read_pool(call, PT_COMBINE_MAX);
-    pt_value *values = pt_pool(g, x, &attrs, NULL).values;
-    attrs.indices = true;
-    pt_result_set(call, 1, pt_aten_channels_first(g, pt_pool(g, x, &attrs, NULL).indices));
-    return pt_aten_channels_first(g, values);
+    return pt_aten_pool(call, 2, read_pool(call, PT_COMBINE_MAX), NULL);
 }
 
 pt_value *pt_mps_average_pool(pt_aten_call *call)
@@ -56,10 +49,7 @@ pt_value *pt_mps_average_pool(pt_aten_call *call)
     pt_pool_attrs attrs = read_pool(call, PT_COMBINE_MEAN);
     attrs.counts_padding = pt_arg_flag(call, COUNTS_PADDING, true);
     attrs.divisor = number_at(call, DIVISOR);
-    pt_value *x = pt_arg_image(call, 0, 2);
-    if (!pt_is_float(x->dtype))
-        x = pt_cast(call->g, x, PTERON_FLOAT64);
-    return pt_aten_channels_first(call->g, pt_pool(call->g, x, &attrs, NULL).values);
+    return pt_aten_pool(call, 2, attrs, NULL);
 }
 
 /* ---- Convolutions ---- */

@@ -172,10 +172,7 @@ pt_bytes pt_delegate_spec(pt_delegate_call *call, const char *key)
 
 pt_aten_value pt_delegate_string(pt_delegate_call *call, pt_bytes text)
 {
-    const char *copy =
-        pt_delegate_spend(call, text.size) ? pt_arena_string(&call->g->arena, text) : "";
-    pt_graph_check_memory(call->g, copy);
-    return (pt_aten_value){.kind = PT_ATEN_STRING, .string = copy ? copy : ""};
+    return pt_pte_string(call->method, text);
 }
 
 bool pt_delegate_split(pt_delegate_call *call, const char *magic, pt_bytes *flatbuffer,

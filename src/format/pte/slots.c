@@ -54,7 +54,7 @@ static pt_aten_value whole_number(pt_graph *g, pt_aten_kind kind, int64_t value)
     return (pt_aten_value){.kind = kind, .integer = pt_int_of(g, value)};
 }
 
-static pt_aten_value read_string(pt_pte_method *m, pt_bytes text)
+pt_aten_value pt_pte_string(pt_pte_method *m, pt_bytes text)
 {
     const char *copy = pt_pte_spend(m, text.size) ? pt_arena_string(&m->g->arena, text) : "";
     pt_graph_check_memory(m->g, copy);
@@ -71,7 +71,7 @@ pt_aten_value pt_pte_literal(pt_pte_method *m, const pt_pte_slot *slot)
     case VALUE_DOUBLE:
         return (pt_aten_value){.kind = PT_ATEN_DOUBLE,
                                .real = pt_fb_real(table, VALUE_CONTENTS, 8, 0)};
-    case VALUE_STRING: return read_string(m, pt_fb_string(table, VALUE_CONTENTS));
+    case VALUE_STRING: return pt_pte_string(m, pt_fb_string(table, VALUE_CONTENTS));
     default:
         pt_unsupported(m->g, "value %zu is of kind %d, wanted a tensor, a number, a string or None",
                        index_of(m, slot), slot->tag);

@@ -5,7 +5,6 @@
 #include "format/vulkan/payload.h"
 
 #include "format/aten/window.h"
-#include "graph/constant.h"
 
 #include <math.h>
 
@@ -180,17 +179,10 @@ static pt_value *convolution_to_int8(pt_aten_call *call)
 
 /* ---- 4-bit weights, two to a byte ---- */
 
-/* A matrix of bytes, read where it lies as twice as many columns, with the low nibbles first. */
+/* A matrix of bytes as twice as many columns, with the low nibbles first. */
 static pt_value *nibbles_at(const pt_aten_call *call, size_t i)
 {
-    pt_graph *g = call->g;
-    const pt_value *bytes = pt_arg_ranked(call, i, 2, 2);
-    if (bytes->node->op != PT_OP_CONSTANT || !bytes->node->in_file || bytes->dtype != PTERON_UINT8)
-        return pt_unsupported(g, "argument %zu is %s, wanted a uint8 constant", i,
-                              pt_value_text(bytes).text);
-    pt_shape shape = {2, {bytes->shape.dim[0], pt_int_affine(g, bytes->shape.dim[1], 2, 0)}};
-    pt_bytes data = {bytes->node->data, pt_static_bytes(bytes)};
-    return pt_constant_in_file(g, PTERON_UINT4, &shape, data);
+    return pt_flatten(call->g, pt_aten_fields(call->g, pt_arg_ranked(call, i, 2, 2), 4), 1, 2);
 }
 
 /* The scales are [groups, outputs]. */
@@ -287,13 +279,6 @@ static pt_value *embedding(pt_aten_call *call)
                          pt_real(g, PTERON_FLOAT32, NIBBLE_ZERO));
 }
 
-/* What is left in a payload when a linear's grouped weight was matched and then not fused. */
-static pt_value *dequantize_groups(pt_aten_call *call)
-{
-    return pt_dequantize(call->g, pt_arg_tensor(call, 0), pt_arg_tensor(call, 1),
-                         pt_arg_optional(call, 2));
-}
-
 const pt_aten_op pt_etvk_quantized_ops[] = {
     {"et_vk::add_q8ta_q8ta_q8to", add},
     {"et_vk::conv2d_q8ta_q8csw", convolution_to_float},
@@ -314,6 +299,5 @@ const pt_aten_op pt_etvk_quantized_ops[] = {
     {"et_vk::q8ta_linear_gemv", linear_to_int8},
     {"et_vk::q8ta_pixel_shuffle", pixel_shuffle},
     {"et_vk::q8ta_relu", relu},
-    {"quantized_decomposed::dequantize_per_channel_group", dequantize_groups},
     {NULL},
 };
