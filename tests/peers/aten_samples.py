@@ -94,6 +94,7 @@ def _binary():
     for name in "and", "or", "xor", "left_shift", "right_shift":
         sample(f"bitwise_{name}.Tensor", whole(3, 4, dtype=i16), index(9, 4, dtype=u8))
     sample("bitwise_and.Scalar bitwise_left_shift.Tensor_Scalar", whole(5), 6)
+    sample("bitwise_and.Tensor bitwise_or.Tensor", mask(3, 4), mask(4))
     for exponent in 0, 1, 2, 3, 0.5, -0.5, -1, -2, 1.7:
         sample("pow.Tensor_Scalar", special(), exponent)
     sample("pow.Tensor_Tensor", whole(5), index(9, 3, 1))
@@ -330,6 +331,8 @@ def _gradients():
 
 def _quantized():
     q = "quantized_decomposed::"
+    groups = whole(3, 8, low=-8, high=8, dtype=i8), positive(3, 2), whole(3, 2, dtype=i8)
+    sample(f"{q}dequantize_per_channel_group", *groups, -8, 7, i8, 4, f32)
     x, ints, bounds = real(3, 8), whole(3, 8, low=-128, high=128, dtype=i8), (-100, 127, i8)
     for name, y in ("quantize", x), ("dequantize", ints):
         sample(f"{q}{name}_per_tensor", y, 0.03125, 3, *bounds)
