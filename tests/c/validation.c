@@ -7,6 +7,17 @@
 static char folder[] = "/tmp/pteron-vulkan-XXXXXX";
 static char settings_path[sizeof folder + 32], log_path[sizeof folder + 32];
 
+/* The layer and lavapipe leak memory of their own, which the leak sanitizer can tell from the
+ * library's only while they are loaded. So this device is never closed. A Vulkan object that the
+ * library leaks is still found, by the layer. */
+static pteron_device *volatile keeps_libraries_loaded;
+
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libVkLayer_khronos_validation.so\nleak:libvulkan_lvp.so\n";
+}
+
 const char *test_validation_folder(void)
 {
     return folder;
@@ -32,6 +43,7 @@ int test_validation_start(void **state)
     setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation", 1);
     setenv("LP_NUM_THREADS", "1", 0);
 
+    keeps_libraries_loaded = test_device("vulkan", 1);
     *state = test_device("vulkan", 1);
     if (access(log_path, R_OK) != 0)
         fail_msg("the validation layer is not installed (on Debian: vulkan-validationlayers)");
