@@ -6,7 +6,7 @@
  * read where nothing has been written keeps its contents from the run before, and so is state. */
 #include "format/pte/method.h"
 
-#include <stdlib.h>
+#include "base/sort.h"
 
 /* ---- Who wrote where ---- */
 
@@ -48,7 +48,7 @@ void pt_pte_index_memory(pt_pte_method *m)
     for (size_t i = 0; i < m->slot_count; i++)
         if (is_indexed(&m->slots[i]))
             m->planned[m->planned_count++].slot = &m->slots[i];
-    qsort(m->planned, count, sizeof *m->planned, compare_planned);
+    pt_heap_sort(m->planned, count, sizeof *m->planned, compare_planned);
 
     pt_pte_slot *outermost = NULL;
     for (size_t i = 0; i < count; i++) {
