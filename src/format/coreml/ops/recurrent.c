@@ -1,6 +1,7 @@
 /* RNN, GRU and LSTM over [steps, batch, features]. The inputs of all steps are projected at once.
  */
 #include "format/coreml/call.h"
+#include "format/lstm.h"
 #include "format/repeat.h"
 
 #include <math.h>
@@ -78,26 +79,32 @@ static pt_value *gru_step(pt_graph *g, const void *context, pt_int step, pt_valu
     return state[HIDDEN];
 }
 
-static pt_value *lstm_gate(const layer *l, pt_value *gates, int index, pt_value *cell)
+typedef struct lstm_turn {
+    const layer *layer;
+    pt_value *sums;
+} lstm_turn;
+
+static pt_value *open_gate(pt_graph *g, const void *context, int which, pt_value *cell)
 {
-    pt_graph *g = l->call->g;
-    pt_value *sum = part(l, gates, -1, index);
+    static const int places[GATES] = {
+        [GATE_INPUT] = 0, [GATE_FORGET] = 1, [GATE_OUTPUT] = 2, [GATE_CELL] = 3};
+    const lstm_turn *turn = context;
+    const layer *l = turn->layer;
+    pt_value *sum = part(l, turn->sums, -1, places[which]);
+    if (which == GATE_CELL)
+        return activate(l, "cell_activation", sum);
     if (l->peephole)
-        sum = pt_add(g, sum, pt_mul(g, cell, part(l, l->peephole, 0, index)));
+        sum = pt_add(g, sum, pt_mul(g, cell, part(l, l->peephole, 0, places[which])));
     return activate(l, "recurrent_activation", sum);
 }
 
 static pt_value *lstm_step(pt_graph *g, const void *context, pt_int step, pt_value **state)
 {
-    enum { INPUT, FORGET, OUTPUT, CANDIDATE };
     const layer *l = context;
-    pt_value *gates = all_gates(g, l, step, state[HIDDEN]), *cell = state[CELL];
-    pt_value *candidate = activate(l, "cell_activation", part(l, gates, -1, CANDIDATE));
-    pt_value *kept = pt_mul(g, lstm_gate(l, gates, FORGET, cell), cell);
-    cell = pt_add(g, kept, pt_mul(g, lstm_gate(l, gates, INPUT, cell), candidate));
-    double limit = pt_mil_real(l->call, "clip", INFINITY);
-    state[CELL] = cell = pt_clamp(g, cell, -limit, limit);
-    state[HIDDEN] = pt_mul(g, lstm_gate(l, gates, OUTPUT, cell), activate(l, "activation", cell));
+    pt_lstm_gates gates = {open_gate, &(lstm_turn){l, all_gates(g, l, step, state[HIDDEN])},
+                           .limit = pt_mil_real(l->call, "clip", INFINITY)};
+    pt_value *output = pt_lstm_advance(g, &gates, &state[CELL]);
+    state[HIDDEN] = pt_mul(g, output, activate(l, "activation", state[CELL]));
     return state[HIDDEN];
 }
 

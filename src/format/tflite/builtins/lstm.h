@@ -5,9 +5,8 @@
 #ifndef PT_FORMAT_TFLITE_BUILTINS_LSTM_H
 #define PT_FORMAT_TFLITE_BUILTINS_LSTM_H
 
+#include "format/lstm.h"
 #include "format/tflite/operator.h"
-
-enum { GATE_INPUT, GATE_FORGET, GATE_CELL, GATE_OUTPUT, GATES };
 
 /* What is absent is NULL. */
 typedef struct pt_tfl_gate {

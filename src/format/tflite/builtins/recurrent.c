@@ -2,6 +2,8 @@
 #include "format/repeat.h"
 #include "format/tflite/builtins/lstm.h"
 
+#include <math.h>
+
 enum { MAX_STATES = 2 };
 enum { ABSENT = -1 };
 
@@ -242,12 +244,19 @@ static pt_tfl_lstm read_lstm(const direction *d)
     return lstm;
 }
 
-static pt_value *open_gate(pt_graph *g, const pt_tfl_lstm *lstm, int which, pt_value *const *inputs,
-                           pt_value *output, pt_value *cell)
+typedef struct lstm_turn {
+    const pt_tfl_lstm *lstm;
+    pt_value *const *inputs;
+    pt_value *output; /* The last step's, as it is stored. */
+} lstm_turn;
+
+static pt_value *open_gate(pt_graph *g, const void *context, int which, pt_value *cell)
 {
+    const lstm_turn *turn = context;
+    const pt_tfl_lstm *lstm = turn->lstm;
     const pt_tfl_gate *gate = &lstm->gates[which];
-    pt_value *x = weigh(g, output, lstm->output_state, gate->recurrent, NULL, lstm->hybrid);
-    x = pt_add(g, x, inputs[which - lstm->first_gate]);
+    pt_value *x = weigh(g, turn->output, lstm->output_state, gate->recurrent, NULL, lstm->hybrid);
+    x = pt_add(g, x, turn->inputs[which - lstm->first_gate]);
     if (gate->peephole)
         x = pt_add(g, x, pt_mul(g, cell, real_of(gate->peephole)));
     if (gate->norm) {
@@ -271,14 +280,10 @@ static void lstm_step(pt_graph *g, const void *context, pt_value *const *inputs,
         return;
     }
     pt_value *cell = pt_tfl_dequantize(lstm->cell_state, states[1]);
-    pt_value *forget = open_gate(g, lstm, GATE_FORGET, inputs, states[0], cell);
-    pt_value *admit = lstm->first_gate == GATE_INPUT
-                          ? open_gate(g, lstm, GATE_INPUT, inputs, states[0], cell)
-                          : pt_sub(g, pt_real(g, forget->dtype, 1), forget);
-    pt_value *update = pt_mul(g, admit, open_gate(g, lstm, GATE_CELL, inputs, states[0], cell));
-    cell = clipped(g, pt_add(g, pt_mul(g, forget, cell), update), lstm->cell_clip);
-
-    pt_value *output = open_gate(g, lstm, GATE_OUTPUT, inputs, states[0], cell);
+    pt_lstm_gates gates = {open_gate, &(lstm_turn){lstm, inputs, states[0]},
+                           .is_coupled = lstm->first_gate != GATE_INPUT,
+                           .limit = lstm->cell_clip > 0 ? lstm->cell_clip : INFINITY};
+    pt_value *output = pt_lstm_advance(g, &gates, &cell);
     output = pt_mul(g, output, pt_tfl_activate(g, cell, lstm->activation));
     if (lstm->projection) {
         pt_tfl_factors f =
