@@ -319,6 +319,28 @@ def test_a_palette_of_ios16(decompressed, place, bits):
     assert_array_equal(got, table[indices])
 
 
+@pytest.mark.parametrize("dtype", [F16, F32])
+@pytest.mark.parametrize("blocks", [(1, 1), (1, 4), (2, 2), (4, 8)])
+@pytest.mark.parametrize(("vector", "axis"), [(1, 0), (2, 0), (3, 1), (40, 1)])
+def test_palettes_of_blocks_and_vectors(load, dtype, blocks, vector, axis):
+    indices, table = whole(8, 4, 8).astype(np.uint8), real(*blocks, 8, vector, dtype=dtype)
+    rows, columns = np.indices(indices.shape)
+    picked = table[rows * blocks[0] // 4, columns * blocks[1] // 8, indices]
+    want = np.moveaxis(picked, -1, axis + 1).reshape((4, -1) if axis else (-1, 8))
+    f = Function()
+    x = f.input("x", F32, want.shape)
+    parts = {"indices": Blob(narrow("uint3", indices)), "lut": Blob(table), "vector_axis": axis}
+    weight = f.op("constexpr_lut_to_dense", tensor(dtype, *want.shape), **parts)
+    f.outputs = [f.op("mul", x.type, x=x, y=weight)]
+    assert_array_equal(load(f).session().run(np.ones(want.shape, F32))[0], want)
+
+
+def test_an_index_past_its_palette_is_refused(decompressed):
+    parts = {"indices": np.full((4, 8), 4, np.uint8), "lut": real(1, 1, 4, 1, dtype=F16)}
+    with pytest.raises(pteron.Error, match="is 4, wanted 0 to 3"):
+        decompressed(lambda f, t: f.op("constexpr_lut_to_dense", t, **parts))
+
+
 def test_blocks_of_four_bits(decompressed, place):
     data, offset, scale = whole(16, 4, 8) - 8, whole(16, 4, 2) - 8, real(4, 2, dtype=F16)
     parts = {"data": place(narrow("int4", data)), "offset": narrow("int4", offset), "scale": scale}

@@ -2,6 +2,7 @@
 #include "format/coreml/call.h"
 
 #include "base/checked.h"
+#include "format/coreml/palette.h"
 
 /* A record in a weight file, which says where one tensor's data lies. */
 #define RECORD_MARK 0xDEADBEEF
@@ -40,12 +41,8 @@ static pt_value *bit_fields(pt_graph *g, pt_bytes stream, int bits, const pt_sha
         return pt_invalid(g, "%zu bytes are too few for %" PRId64 " elements of %d bits",
                           stream.size, count, bits);
     uint8_t *bytes = PT_KEEP(g, uint8_t, (size_t)count);
-    for (int64_t i = 0; bytes && i < count; i++) {
-        uint64_t at = (uint64_t)i * (uint64_t)bits;
-        uint64_t pair = pt_bytes_uint(stream, at / 8, 1) | pt_bytes_uint(stream, at / 8 + 1, 1)
-                                                               << 8;
-        bytes[i] = (uint8_t)(pair >> at % 8 & ((1U << bits) - 1));
-    }
+    for (int64_t i = 0; bytes && stream.data && i < count; i++)
+        bytes[i] = (uint8_t)pt_mil_field(stream.data, (uint64_t)i, (unsigned)bits);
     return pt_constant_kept(g, PTERON_UINT8, shape, (pt_bytes){bytes, bytes ? (size_t)count : 0});
 }
 
@@ -186,35 +183,47 @@ static int vector_axis(const pt_mil_call *c, const pt_value *indices)
     return pt_axis(c->g, pt_mil_int(c, "vector_axis", 0), indices->shape.rank);
 }
 
-/* The table is [blocks..., entries, vector], with a count of blocks for each axis of the indices.
- */
-static pt_value *look_up(const pt_mil_call *c, pt_value *indices)
+/* For what cannot be expanded at once, such as a large table that is itself compressed. */
+static pt_value *gather_vectors(pt_graph *g, pt_value *table, pt_value *indices)
 {
-    pt_graph *g = c->g;
-    pt_value *table = pt_mil_stored(c, "lut"), *picks[2] = {NULL, indices};
-    int rank = indices->shape.rank, axis = vector_axis(c, indices);
-    if (!rank || table->shape.rank != rank + 2)
-        return pt_invalid(g, "the table is %s, wanted two more axes than the indices' %d",
-                          pt_value_text(table).text, rank);
+    int rank = indices->shape.rank;
     pt_shape blocks = pt_shape_of(g, 0, NULL);
     for (int i = 0; i < rank; i++)
         pt_shape_push(g, &blocks, table->shape.dim[i]);
     pt_value *numbers = pt_iota(g, pt_shape_product(g, &blocks, 0, rank));
-    picks[0] = over_blocks(g, pt_reshape(g, numbers, &blocks), indices);
-    pt_value *vectors = pt_gather(g, pt_flatten(g, table, 0, rank - 1), 0, picks, 2, false);
+    pt_value *picks[] = {over_blocks(g, pt_reshape(g, numbers, &blocks), indices), indices};
+    return pt_gather(g, pt_flatten(g, table, 0, rank - 1), 0, picks, PT_COUNT(picks), false);
+}
+
+/* The table is [blocks..., entries, vector], with a count of blocks for each axis of the indices.
+ */
+static pt_value *look_up(const pt_mil_call *c, pt_value *table, pt_value *indices)
+{
+    pt_graph *g = c->g;
+    int rank = indices->shape.rank, axis = vector_axis(c, indices);
+    if (!rank || table->shape.rank != rank + 2)
+        return pt_invalid(g, "the table is %s, wanted two more axes than the indices' %d",
+                          pt_value_text(table).text, rank);
+    pt_value *vectors = pt_mil_expand_palettes(g, table, indices);
+    if (!vectors)
+        vectors = gather_vectors(g, table, indices);
     return pt_flatten(g, pt_move_axis(g, vectors, -1, axis + 1), axis, axis + 1);
 }
 
 static pt_value *lut_to_dense(pt_mil_call *c)
 {
-    if (!pt_mil_has(c, "shape"))
-        return look_up(c, pt_mil_stored(c, "indices"));
+    pt_graph *g = c->g;
     pt_value *table = pt_mil_stored(c, "lut");
+    if (!pt_mil_has(c, "shape"))
+        return look_up(c, table, pt_mil_stored(c, "indices"));
     int bits = 1;
-    while (bits <= 8 && !pt_int_is(pt_count(c->g, table), 1 << bits))
+    while (bits <= 8 && !pt_int_is(pt_count(g, table), 1 << bits))
         bits++;
     pt_value *indices = packed_argument(c, "indices", bits);
-    return pt_gather(c->g, table, 0, &indices, 1, false);
+    pt_shape one_palette = pt_shape_of(g, 3, (int64_t[]){1, 1 << bits, 1}), row = {0};
+    pt_shape_push(g, &row, pt_count(g, indices));
+    pt_value *dense = look_up(c, pt_reshape(g, table, &one_palette), pt_reshape(g, indices, &row));
+    return pt_reshape(g, dense, &indices->shape);
 }
 
 /* ---- Sparse weights ----
@@ -269,9 +278,9 @@ static pt_value *sparse_blockwise(pt_mil_call *c)
 static pt_value *lut_to_sparse(pt_mil_call *c)
 {
     pt_graph *g = c->g;
-    pt_value *mask = pt_mil_stored(c, "indices_mask");
-    pt_value *dense = pt_widen(g, look_up(c, spread(c, "indices_nonzero_data", mask)));
-    pt_int vector = pt_dim(g, pt_mil_stored(c, "lut"), -1);
+    pt_value *mask = pt_mil_stored(c, "indices_mask"), *table = pt_mil_stored(c, "lut");
+    pt_value *dense = pt_widen(g, look_up(c, table, spread(c, "indices_nonzero_data", mask)));
+    pt_int vector = pt_dim(g, table, -1);
     return yield_sparse(c, repeat(g, mask, vector_axis(c, mask), vector), dense);
 }
 
