@@ -75,6 +75,34 @@ def test_methods_share_a_model_and_not_its_state(tmp_path, form):
         assert_array_equal(session.run(x, method="down")[0], -turn * x)
 
 
+def called_often(form, constant):
+    """A thousand calls of one payload, each of which adds the constant's first element."""
+    f = Function()
+    x = f.input("x", F32, (1,))
+    first = f.op("gather", x.type, x=f.const(constant), indices=np.int32([0]))
+    f.outputs = [f.op("add", x.type, x=x, y=first)]
+    program = pte.Program()
+    program.named_data["shared"] = coreml.payload(form(f), names(f))
+    m = program.method("forward")
+    value = m.input(F32, (1,))
+    for _ in range(1000):
+        given, value = value, m.tensor(F32, (1,))
+        reference = b'CMJR{"key": "shared", "functionName": "main"}'
+        m.delegate("CoreMLBackend", reference, [given, value], inline=True)
+    m.output(value)
+    return program
+
+
+def test_each_call_pays_for_what_it_parses(tmp_path, form):
+    with pytest.raises(pteron.Error, match="far more than its file could hold"):
+        session_of(called_often(form, np.ones(1 << 15, F32)), tmp_path).prepare()
+
+
+def test_no_call_pays_for_the_weight_file(tmp_path, form):
+    session = session_of(called_often(form, Blob(np.ones(1 << 15, F32))), tmp_path)
+    assert_array_equal(session.run(F32([0]))[0], F32([1000]))
+
+
 @pytest.mark.skipif(not PUBLIC.exists(), reason="needs the public models")
 def test_a_model_from_apples_compiler(tmp_path):
     folder = PUBLIC / "silero_vad.mlmodelc"

@@ -232,7 +232,7 @@ static void define_parameters(pt_mil_scope *scope)
     }
 }
 
-void pt_mil_lower(const pt_mil_invocation *invocation)
+size_t pt_mil_lower(const pt_mil_invocation *invocation)
 {
     size_t lowered = 0;
     pt_mil_scope scope = {NULL, invocation, &lowered};
@@ -243,4 +243,5 @@ void pt_mil_lower(const pt_mil_invocation *invocation)
         pt_mil_value value = look_up(&scope, invocation->outputs[i].name);
         invocation->outputs[i].value = pt_mil_widen(invocation->g, &value);
     }
+    return lowered;
 }

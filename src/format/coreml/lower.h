@@ -25,8 +25,8 @@ typedef struct pt_mil_invocation {
 /* Adds the opset and the operations that the function needs and Pteron lacks. */
 void pt_mil_find_missing(const pt_mil_function *function, pt_missing *missing);
 
-/* For a function that lacks nothing. */
-void pt_mil_lower(const pt_mil_invocation *invocation);
+/* For a function that lacks nothing. Returns how many operations it lowered. */
+size_t pt_mil_lower(const pt_mil_invocation *invocation);
 
 /* x with that rank, and with those of the extents that are not PT_MIL_UNKNOWN. */
 pt_value *pt_mil_require_shape(pt_graph *g, pt_value *x, int rank, const int64_t *extents);

@@ -8,18 +8,27 @@
 /* Begins a payload that is only a reference to one function of a folder that methods share. */
 #define REFERENCE_MAGIC "CMJR"
 
+/* Parsing this many bytes is about as much work as visiting one node. */
+enum { BYTES_PER_WORK = 16 };
+
 typedef struct flat_folder {
     pt_bytes bytes;
     const pt_json *nodes;
     const pt_json *root;
+    uint64_t handed_out; /* The bytes of the index and of each file that has been read. */
 } flat_folder;
+
+static pt_bytes without_padding(pt_bytes bytes)
+{
+    while (bytes.size && !bytes.data[bytes.size - 1])
+        bytes.size--;
+    return bytes;
+}
 
 /* Copies the index the right way round, up to the brace that closes it. */
 static pt_bytes reverse_index(pt_arena *arena, pt_bytes bytes)
 {
     size_t end = bytes.size, size = 0, depth = 0;
-    while (end && !bytes.data[end - 1])
-        end--;
     for (bool quoted = false, escaped = false; size < end && (depth || !size); size++) {
         uint8_t c = bytes.data[end - 1 - size];
         quoted ^= c == '"' && !escaped;
@@ -36,12 +45,13 @@ static pt_bytes reverse_index(pt_arena *arena, pt_bytes bytes)
 static pteron_status open_flat(pt_arena *arena, pt_bytes bytes, flat_folder *out, pteron_error *err)
 {
     const pt_json *index;
-    pt_bytes text = reverse_index(arena, bytes);
+    pt_bytes unpadded = without_padding(bytes), text = reverse_index(arena, unpadded);
     if (!text.data)
         return pt_fail_memory(err, text.size);
     PT_TRY(pt_json_parse(arena, text, "the index of the Core ML payload", &index, err));
     const pt_json *nodes = pt_json_get(index, "nodes");
-    *out = (flat_folder){bytes, nodes, pt_json_item(nodes, pt_json_count(nodes) - 1)};
+    *out = (flat_folder){bytes, nodes, pt_json_item(nodes, pt_json_count(nodes) - 1),
+                         text.size + bytes.size - unpadded.size};
     return PTERON_OK;
 }
 
@@ -59,7 +69,7 @@ static const pt_json *find_node(const flat_folder *folder, const char *path)
 
 static pteron_status read_flat(void *context, const char *path, pt_bytes *out, pteron_error *err)
 {
-    const flat_folder *folder = context;
+    flat_folder *folder = context;
     const pt_json *region = pt_json_get(find_node(folder, path), "dataRegion");
     if (!region)
         return pt_fail(err, PTERON_IO_ERROR, "the Core ML payload has no file '%s'", path);
@@ -67,12 +77,14 @@ static pteron_status read_flat(void *context, const char *path, pt_bytes *out, p
                        pt_json_uint(pt_json_get(region, "size")), out))
         return pt_fail(err, PTERON_BAD_MODEL, "the file '%s' lies outside its Core ML payload",
                        path);
+    folder->handed_out += out->size;
     return PTERON_OK;
 }
 
 typedef struct payload {
     const pt_mil_function *function;
     const pt_json *inputs, *outputs; /* Their names, in the order of the call's arguments. */
+    uint64_t parsed;                 /* In bytes. Weight files are found, and not parsed. */
 } payload;
 
 static pteron_status open_function(pt_arena *arena, pt_bytes bytes, pt_bytes name, payload *out,
@@ -93,6 +105,9 @@ static pteron_status open_function(pt_arena *arena, pt_bytes bytes, pt_bytes nam
     const pt_json *package = find_node(&flat, "model.mlpackage");
     flat.root = package ? package : find_node(&flat, "model.mlmodelc");
     PT_TRY(pt_coreml_open_folder(arena, &(pt_coreml_folder){read_flat, &flat}, &model, err));
+    out->parsed = flat.handed_out;
+    for (size_t i = 0; i < model.program.weight_files.count; i++)
+        out->parsed -= model.program.weight_files.at[i]->bytes.size;
     out->function = pt_names_get(&model.program.functions, name);
     if (!out->function)
         return pt_fail(err, PTERON_BAD_MODEL, "the Core ML payload has no function '%.*s'",
@@ -108,6 +123,7 @@ static pteron_status open_payload(pt_delegate_call *call, payload *out, pteron_e
     const pt_json *reference;
     pt_bytes text = {call->payload.data + strlen(REFERENCE_MAGIC),
                      call->payload.size - strlen(REFERENCE_MAGIC)};
+    pt_delegate_spend(call, text.size / BYTES_PER_WORK);
     PT_TRY(pt_json_parse(arena, text, "the Core ML payload's reference", &reference, err));
     pt_bytes shared = pt_delegate_named_data(call, pt_json_text(pt_json_get(reference, "key")));
     return open_function(arena, shared, pt_json_text(pt_json_get(reference, "functionName")), out,
@@ -153,8 +169,9 @@ static void lower_payload(pt_delegate_call *call, const payload *p)
         ports[i] = (pt_mil_port){pt_json_text(pt_json_item(p->inputs, i)), read_input(call, i)};
     for (size_t i = 0; i < outputs; i++)
         ports[inputs + i].name = pt_json_text(pt_json_item(p->outputs, i));
-    pt_mil_lower(&(pt_mil_invocation){g, p->function, call->place, state_prefix, ports,
-                                      ports + inputs, inputs, outputs});
+    size_t lowered = pt_mil_lower(&(pt_mil_invocation){g, p->function, call->place, state_prefix,
+                                                       ports, ports + inputs, inputs, outputs});
+    pt_delegate_spend(call, lowered);
     for (size_t i = inputs; i < call->arg_count; i++)
         write_output(call, i, ports[i].value);
 }
@@ -169,6 +186,8 @@ void pt_import_coreml(pt_delegate_call *call)
                       err.message);
         return;
     }
+    if (!pt_delegate_spend(call, (size_t)(p.parsed / BYTES_PER_WORK)))
+        return;
     pt_mil_find_missing(p.function, call->missing);
     if (!call->missing->count)
         lower_payload(call, &p);

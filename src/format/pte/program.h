@@ -42,7 +42,10 @@ typedef struct pt_pte_tensor {
 static inline uint64_t pt_pte_work_limit(const pt_model_file *file)
 {
     enum { LEAST_WORK = 1 << 16, WORK_PER_BYTE = 16 };
-    return LEAST_WORK + (uint64_t)file->bytes.size * WORK_PER_BYTE;
+    uint64_t size = file->bytes.size;
+    for (size_t i = 0; i < file->data_files.count; i++) /* A payload can lie in one. */
+        size += file->data_files.at[i].bytes.size;
+    return LEAST_WORK + size * WORK_PER_BYTE;
 }
 
 static inline pteron_status pt_pte_check_name(pt_bytes name, pteron_error *err)
