@@ -1,14 +1,14 @@
 /* Convolution in which each output channel reads one input channel.
  *
  * An item is a block of the result's lines, or of spans of long ones, for a band of channels narrow
- * enough that the lines under the kernel stay in the first-level cache. Quantized input is
+ * enough that the lines under the kernel stay in the second-level cache. Quantized input is
  * converted, a line at a time, into a ring of float lines, where sums of products of bytes are
  * still exact. So is the input of a conv with a multiplier, whose channels are repeated there. */
 #include "cpu/epilogue.h"
 #include "cpu/geometry.h"
 #include "cpu/product.h"
 
-enum { LONGEST_SPAN = 128, BAND_BYTES = 24 << 10 };
+enum { LONGEST_SPAN = 128, BAND_BYTES = 160 << 10, SHARED_BAND_BYTES = 24 << 10 };
 
 /* For each vector of channels, the bias and then the taps. After those come the scales and the
  * biases of quantized sums, whose first row is zeros. */
@@ -297,7 +297,8 @@ static size_t lay_out(depthwise_state *s)
     s->spans = pt_ceil_div(across->outputs, LONGEST_SPAN);
     s->span = pt_min(across->outputs, LONGEST_SPAN);
     int64_t pixels = deep->size * down->size * reach_of(across, s->span) + s->span + s->w.taps;
-    int64_t widest = pt_max(BAND_BYTES / 4 / pixels, 4 * PT_MAX_LANES);
+    int64_t widest =
+        pt_max((s->by_channels ? SHARED_BAND_BYTES : BAND_BYTES) / 4 / pixels, 4 * PT_MAX_LANES);
     int64_t bands = pt_ceil_div(s->w.channels, widest);
     s->band = (int64_t)pt_round_up((size_t)pt_ceil_div(s->w.channels, bands), PT_MAX_LANES);
     if (s->w.is_quantized || s->multiplier > 1) {
@@ -325,13 +326,13 @@ static void depthwise_record(pt_recorder *r, void *state)
         pt_product_record(r, &packer);
     }
     s->multiplier = s->w.channels / s->g.channels;
+    s->by_channels =
+        pt_shares_channels(pt_extent_of(r->out, 0, r->out->rank - 1), s->w.channels, 0, r->threads);
     size_t workspace = lay_out(s);
     double each = (double)s->w.taps * 0.025 + 0.1 + s->finisher.nanoseconds;
     double nanoseconds = (double)pt_tensor_count(r->out) * each;
     s->columns = pt_ceil_div(s->w.channels, s->band) * s->spans;
     s->blocks = count_blocks(s, r->threads, pt_tile_count(r->threads, nanoseconds));
-    s->by_channels =
-        pt_shares_channels(pt_extent_of(r->out, 0, r->out->rank - 1), s->w.channels, 0, r->threads);
     pt_record_job(r, convolve, s, s->blocks * s->columns, nanoseconds, workspace);
 }
 

@@ -11,6 +11,7 @@ enum {
     DEEPEST_INTEGER_SUM = 32768, /* Products of bytes less their zeros, within an int32. */
     DEEPEST_SLICE = 512,         /* Of a float panel, which then stays in the second-level cache. */
     NARROWEST_STRIP = 64,
+    SMALL_WEIGHTS = 128 << 10, /* They stay in the cache from one block of rows to the next. */
 };
 
 typedef struct prepared_gemm {
@@ -28,6 +29,8 @@ typedef struct gemm_state {
     pt_tensor real_x; /* A quantized x in floats, where the integer loops do not apply. */
     bool sums_integers;
 
+    int64_t results;
+    bool fetches_results; /* Ahead of time, in place of weights. */
     int64_t groups, row_blocks, column_blocks;
     bool by_columns;       /* Threads get columns of their own, where otherwise they get rows. */
     int64_t widest, strip; /* The columns of a block, and those that the epilogue takes at once. */
@@ -171,6 +174,28 @@ static slice next_slice(const item *it, const slice *part)
     return slice_at(it, part->tap + part->x.taps, 0);
 }
 
+/* A panel's share of the results of the next block of rows. Stores that miss the cache hold up a
+ * shallow product far more than its few weights do. */
+static pt_ahead results_ahead(const item *it, const pt_region *region)
+{
+    const pt_finisher *f = &it->s->finisher;
+    int64_t first = (region->row + region->rows) * f->columns + region->column * region->rows;
+    int64_t count = pt_min(region->rows * region->columns, it->s->results - first);
+    return count > 0 ? (pt_ahead){(const char *)f->out->data + first * 4, count * 4}
+                     : (pt_ahead){0};
+}
+
+static pt_ahead floats_ahead(const item *it, const slice *part, const slice *next,
+                             const pt_region *region, int64_t after)
+{
+    if (it->s->fetches_results)
+        return results_ahead(it, region);
+    if (after < it->end || next->x.taps == 0)
+        return weights_ahead(it, after, after < it->end ? part->k : 0,
+                             part->x.taps * part->x.depth);
+    return weights_ahead(it, it->first, next->k, next->x.taps * next->x.depth);
+}
+
 static void multiply_panel(const item *it, const slice *part, const slice *next, int64_t column)
 {
     const gemm_state *s = it->s;
@@ -180,7 +205,7 @@ static void multiply_panel(const item *it, const slice *part, const slice *next,
     bool is_first = part->tap == 0 && part->start == 0, is_last = next->x.taps == 0;
     pt_target out = target_of(it, &region, column);
     pt_target addend = is_first ? pt_finisher_addend(&s->finisher, &region) : out;
-    int64_t count = part->x.taps * part->x.depth, after = column + panel.columns;
+    int64_t count = part->x.taps * part->x.depth;
 
     float *expanded = (float *)(it->workspace + s->expanded);
     if (panel.w.bits < 32)
@@ -198,9 +223,7 @@ static void multiply_panel(const item *it, const slice *part, const slice *next,
         .clamps = is_last && tail->clamps,
         .low = tail->low,
         .high = tail->high,
-        .ahead = after < it->end ? weights_ahead(it, after, part->k, count)
-                 : is_last       ? weights_ahead(it, after, 0, count)
-                           : weights_ahead(it, it->first, next->k, next->x.taps * next->x.depth),
+        .ahead = floats_ahead(it, part, next, &region, column + panel.columns),
     });
 }
 
@@ -382,7 +405,7 @@ static void multiply(const void *state, int64_t first, int64_t end, void *worksp
  * are streamed once for each block, which should then be tall. */
 static int64_t tallest_block(const gemm_state *s)
 {
-    enum { SHORT = 48, TALL = 240, SMALL_WEIGHTS = 128 << 10, STAGED_BYTES = 256 << 10 };
+    enum { SHORT = 48, TALL = 240, STAGED_BYTES = 256 << 10 };
     const pt_panel_layout *l = &s->panels.layout;
     bool expands = l->bits < 32 && !s->sums_integers;
     if (l->matrix_bytes <= SMALL_WEIGHTS && !expands)
@@ -474,6 +497,11 @@ static void gemm_record(pt_recorder *r, void *state)
     s->patches = pt_patches_of(r->node, record_input(r, s), r->out, scales_vary(s));
     double nanoseconds = estimate_nanoseconds(s);
     choose_blocks(s, r->threads, pt_tile_count(r->threads, nanoseconds));
+    s->results = pt_tensor_count(r->out);
+    s->fetches_results = s->panels.layout.matrix_bytes <= SMALL_WEIGHTS &&
+                         s->row_blocks > 2 * r->threads && s->finisher.out_size == 4 &&
+                         s->patches.kind != PT_PATCH_TRANSPOSED &&
+                         s->panels.layout.columns > s->panels.layout.depth;
     pt_record_job(r, multiply, s, s->patches.sheets * s->groups * s->row_blocks * s->column_blocks,
                   nanoseconds, lay_out_workspace(s));
 }

@@ -85,6 +85,9 @@ INLINE void v_store_upto(void *to, vf v, int64_t count)
         v_store_some(to, v, count);
 }
 
+/* A set that can mask bytes has these two itself. */
+#ifndef HAS_BYTE_MASKS
+
 /* For a count below LANES, in two overlapping moves, where a call to memcpy would take far longer.
  */
 INLINE void copy_few_bytes(void *to, const void *from, int64_t count)
@@ -98,23 +101,35 @@ INLINE void copy_few_bytes(void *to, const void *from, int64_t count)
         }
 }
 
-INLINE vi v_load_bytes_upto(const void *from, bool is_signed, int64_t count)
+INLINE vi v_load_some_bytes(const void *from, bool is_signed, int64_t count)
+{
+    uint8_t some[LANES] = {0};
+    copy_few_bytes(some, from, count & (LANES - 1));
+    return is_signed ? v_load_int8((const void *)some) : v_load_uint8(some);
+}
+
+INLINE void v_store_some_bytes(void *to, vi v, int64_t count)
 {
     uint8_t some[LANES];
-    if (count < LANES) {
-        memset(some, 0, sizeof some);
-        copy_few_bytes(some, from, count & (LANES - 1));
-        from = some;
-    }
+    v_store_bytes(some, v);
+    copy_few_bytes(to, some, count & (LANES - 1));
+}
+
+#endif
+
+INLINE vi v_load_bytes_upto(const void *from, bool is_signed, int64_t count)
+{
+    if (count < LANES)
+        return v_load_some_bytes(from, is_signed, count);
     return is_signed ? v_load_int8(from) : v_load_uint8(from);
 }
 
 INLINE void v_store_bytes_upto(void *to, vi v, int64_t count)
 {
-    uint8_t some[LANES];
-    v_store_bytes(count < LANES ? some : to, v);
     if (count < LANES)
-        copy_few_bytes(to, some, count & (LANES - 1));
+        v_store_some_bytes(to, v, count);
+    else
+        v_store_bytes(to, v);
 }
 
 INLINE vi v_splat_word(const void *from)

@@ -49,6 +49,19 @@ INLINE void v_store_bytes(void *to, vi v)
     _mm_storeu_si128(to, _mm512_cvtepi32_epi8((__m512i)v));
 }
 
+#define HAS_BYTE_MASKS
+
+INLINE vi v_load_some_bytes(const void *from, bool is_signed, int64_t count)
+{
+    __m128i bytes = _mm_maskz_loadu_epi8((__mmask16)((1U << count) - 1), from);
+    return (vi)(is_signed ? _mm512_cvtepi8_epi32(bytes) : _mm512_cvtepu8_epi32(bytes));
+}
+
+INLINE void v_store_some_bytes(void *to, vi v, int64_t count)
+{
+    _mm_mask_storeu_epi8(to, (__mmask16)((1U << count) - 1), _mm512_cvtepi32_epi8((__m512i)v));
+}
+
 INLINE vi v_pack_bytes(const vi *four)
 {
     __m512i low = _mm512_set1_epi16(0xff);
