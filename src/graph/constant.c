@@ -165,8 +165,8 @@ bool pt_can_fold(const pt_node *node)
 
 pteron_status pt_fold(pt_graph *g, const pt_node *node, pt_value **results, pteron_error *err)
 {
-    pt_tensor *in = PT_SCRATCH(g, pt_tensor, node->input_count), out[PT_MAX_KERNEL_RESULTS];
-    pt_blob *blobs[PT_MAX_KERNEL_RESULTS];
+    pt_tensor *in = PT_SCRATCH(g, pt_tensor, node->input_count), out[PT_MAX_KERNEL_RESULTS] = {0};
+    pt_blob *blobs[PT_MAX_KERNEL_RESULTS] = {0};
     bool is_empty = true;
     for (uint32_t i = 0; i < node->output_count; i++) {
         results[i] = g->stand_in;

@@ -26,7 +26,7 @@ static bool apply(pt_int a, int64_t *total, int64_t term, int64_t weight)
 
 int64_t pt_env_value(pt_env *env, pt_int a)
 {
-    if (pt_is_static(a))
+    if (pt_is_static(a) || !env)
         return a->offset;
     if (a->kind == PT_SCALAR_SYMBOL || env->stamps[a->id] == env->epoch) {
         env->stamps[a->id] = env->epoch;

@@ -67,7 +67,7 @@ static pt_graph *make_empty(const pteron_allocator *allocator)
     g->one = pt_int_of(g, 1);
     g->stand_in = make_stand_in(g);
     g->body = g->block = PT_SCRATCH(g, pt_block, 1);
-    if (!pt_graph_ok(g)) {
+    if (!g->body || !pt_graph_ok(g)) {
         pt_graph_free(g);
         return NULL;
     }

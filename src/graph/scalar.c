@@ -406,7 +406,7 @@ pt_int pt_int_floor_div(pt_graph *g, pt_int a, pt_int b)
         a = pt_int_affine(g, a, -1, 0);
         b = pt_int_affine(g, b, -1, 0);
     }
-    if (pt_is_static(b))
+    if (pt_is_static(b) && b->offset > 0)
         return divide_by_constant(g, a, b);
     pt_int exact = divide_exactly(g, a, b);
     return exact ? exact : make_pair(g, PT_SCALAR_FLOOR_DIV, a, b);

@@ -41,7 +41,9 @@ static uint32_t moved_inputs(const pt_node *node)
 static pt_value *clamp_first(const requantizer *r, pt_value *levels, pt_value *const *clamp)
 {
     pt_graph *g = r->g;
-    pt_value *base = levels ? pt_view_base(levels) : NULL;
+    if (!levels)
+        return NULL;
+    pt_value *base = pt_view_base(levels);
     pt_value *const *args = pt_match(base, PT_FN_QUANTIZE);
     double low, high;
     if (!args || !pt_can_absorb(g, base) || !pt_is_number(args[1], r->inverse_scale) ||

@@ -98,8 +98,8 @@ static pt_value *as_complex_product(pt_graph *g, const pt_node *concat)
     for (int choice = 0; choice < 8; choice++) {
         pt_value *a = first[choice & 1], *cos = first[!(choice & 1)];
         pt_value *b = second[choice >> 1 & 1], *sin = second[!(choice >> 1 & 1)];
-        if (cofactor(sum[choice >> 2], a) != sin || cofactor(sum[!(choice >> 2)], b) != cos ||
-            !is_table(g, cos, a) || !is_table(g, sin, a))
+        if (!sin || !cos || cofactor(sum[choice >> 2], a) != sin ||
+            cofactor(sum[!(choice >> 2)], b) != cos || !is_table(g, cos, a) || !is_table(g, sin, a))
             continue;
         pt_value *x = pairs_of(g, a, b, interleaved);
         if (x)

@@ -109,34 +109,6 @@ static pt_value *attention(pt_aten_call *call)
     return pt_attention(g, qkv[0], qkv[1], qkv[2], pt_arg_optional(call, MASK), NULL, attrs);
 }
 
-/* Which of two new last axes holds the two coordinates of a point. */
-typedef enum pairing { HALVES = -2, NEIGHBOURS = -1 } pairing;
-
-static pt_value *in_pairs(pt_graph *g, pt_value *x, pairing how)
-{
-    pt_value *split = pt_unsqueeze(g, x, -1);
-    pt_shape shape = split->shape;
-    if (!pt_graph_ok(g) || shape.rank < 2)
-        return split;
-    shape.dim[shape.rank - 2] = shape.dim[shape.rank - 1] =
-        pt_int_floor_div(g, pt_dim(g, x, -1), pt_int_of(g, 2));
-    shape.dim[shape.rank + how] = pt_int_of(g, 2);
-    return pt_reshape(g, x, &shape);
-}
-
-/* (a cos - b sin, b cos + a sin) for each pair (a, b), written so that it is a single map. */
-static pt_value *rotate(pt_graph *g, pt_value *x, pt_value *cosine, pt_value *sine, pairing how)
-{
-    static const float signs[] = {-1, 1};
-    pt_shape two = pt_shape_of(g, 1, (int64_t[]){2});
-    pt_value *sign =
-        pt_constant_copy(g, PTERON_FLOAT32, &two, (pt_bytes){(const uint8_t *)signs, sizeof signs});
-    pt_value *pairs = in_pairs(g, x, how);
-    pt_value *across = pt_mul(g, pt_flip(g, pairs, how), sine);
-    across = pt_mul(g, across, pt_aten_along(g, sign, 0, -how));
-    return pt_reshape(g, pt_add(g, pt_mul(g, pairs, cosine), across), &x->shape);
-}
-
 /* These two take queries and keys [batch, tokens, heads, depth], and then the angles. */
 enum { TOKENS = 1, COSINES = 2, SINES, POSITION };
 
@@ -147,10 +119,10 @@ static pt_value *rotate_neighbours(pt_aten_call *call)
     pt_value *angles[2];
     for (size_t i = 0; i < PT_COUNT(angles); i++) {
         pt_value *table = as_float(call, COSINES + i);
-        angles[i] = pt_unsqueeze(g, table->shape.rank == 2 ? pt_unsqueeze(g, table, 1) : table, -1);
+        angles[i] = table->shape.rank == 2 ? pt_unsqueeze(g, table, 1) : table;
     }
-    pt_result_set(call, 1, rotate(g, as_float(call, 1), angles[0], angles[1], NEIGHBOURS));
-    return rotate(g, as_float(call, 0), angles[0], angles[1], NEIGHBOURS);
+    pt_result_set(call, 1, pt_rope(g, as_float(call, 1), angles[0], angles[1], true));
+    return pt_rope(g, as_float(call, 0), angles[0], angles[1], true);
 }
 
 /* The angles are a table [positions, turned], and the rest of the depth passes through. */
@@ -161,11 +133,11 @@ static pt_value *halves_rotated(const pt_aten_call *call, size_t which)
     for (size_t i = 0; i < PT_COUNT(angles); i++) {
         pt_value *rows = pt_slice(g, as_float(call, COSINES + i), 0, pt_arg_int(call, POSITION, 0),
                                   pt_dim(g, x, TOKENS), 1);
-        angles[i] = in_pairs(g, pt_unsqueeze(g, rows, 1), HALVES);
+        angles[i] = pt_unsqueeze(g, rows, 1);
     }
     pt_int turned = pt_dim(g, as_float(call, COSINES), -1);
     pt_value *parts[] = {
-        rotate(g, pt_aten_head(g, x, -1, turned), angles[0], angles[1], HALVES),
+        pt_rope(g, pt_aten_head(g, x, -1, turned), angles[0], angles[1], false),
         pt_slice(g, x, -1, turned, pt_int_sub(g, pt_dim(g, x, -1), turned), 1),
     };
     return pt_concat(g, parts, PT_COUNT(parts), -1);
@@ -184,9 +156,10 @@ static pt_value *rotate_interleaved(pt_aten_call *call)
     pt_graph *g = call->g;
     pt_value *x = as_float(call, 0);
     pt_int extents[] = {pt_dim(g, x, -2), pt_dim(g, x, -1)};
-    pt_value *angles = in_pairs(g, pt_aten_resized(g, as_float(call, 1), 2, extents), NEIGHBOURS);
-    pt_value *cosine = pt_aten_head(g, angles, -1, g->one);
-    return rotate(g, x, cosine, pt_slice(g, angles, -1, g->one, g->one, 1), NEIGHBOURS);
+    pt_value *angles = pt_aten_resized(g, as_float(call, 1), 2, extents);
+    pt_int pairs = pt_int_floor_div(g, extents[1], pt_int_of(g, 2));
+    pt_value *cosine = pt_slice(g, angles, -1, pt_int_of(g, 0), pairs, 2);
+    return pt_rope(g, x, cosine, pt_slice(g, angles, -1, g->one, pairs, 2), true);
 }
 
 const pt_aten_op pt_etvk_float_ops[] = {
