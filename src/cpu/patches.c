@@ -30,7 +30,7 @@ static void lay_out_conv(const pt_conv_attrs *attrs, bool by_image, pt_patches *
     if (attrs->transposed) {
         p->kind = PT_PATCH_TRANSPOSED;
         p->sheets = pt_line_count(&p->g) * pt_min(across->stride, across->outputs);
-        p->height = pt_ceil_div(across->outputs, across->stride);
+        p->height = pt_ceil_div(across->outputs, pt_max(across->stride, 1));
     } else if (is_pointwise(&p->g) && has_even_pixels(p->x, &p->row_step)) {
         p->kind = PT_PATCH_ROWS;
     } else if (pt_joins_taps(attrs, p->x->rank, p->depth) && across->dilation == 1 &&

@@ -280,8 +280,8 @@ static void convolve(const void *state, int64_t first, int64_t end, void *worksp
 static int64_t count_blocks(const depthwise_state *s, int64_t threads, int64_t tiles)
 {
     enum { SHORTEST_BLOCK = 7 };
-    int64_t lines = pt_line_count(&s->g), sharers = pt_min(threads, tiles);
-    int64_t each = pt_min(tiles / s->columns, lines / SHORTEST_BLOCK) / sharers;
+    int64_t lines = pt_line_count(&s->g), sharers = pt_max(pt_min(threads, tiles), 1);
+    int64_t each = pt_min(tiles / pt_max(s->columns, 1), lines / SHORTEST_BLOCK) / sharers;
     return pt_min(pt_max(each, 1) * sharers, lines);
 }
 

@@ -237,7 +237,7 @@ static void winograd_record(pt_recorder *r, void *state)
     s->tiles_across = pt_ceil_div(s->g.axes[PT_WIDTH].outputs, RESULTS);
     s->tiles = s->g.images * s->tiles_down * s->tiles_across;
     s->strips = pt_ceil_div(own->panels.layout.columns, STRIP);
-    s->blocks = count_blocks(s, r->threads);
+    s->blocks = pt_max(count_blocks(s, r->threads), 1);
 
     /* The odd cache line keeps the 36 matrices from sharing cache sets. */
     int64_t tallest = pt_ceil_div(s->tiles, s->blocks);
