@@ -17,9 +17,9 @@ from measure import PAUSE_SECONDS
 from runtimes import Array
 
 PROMPT_TOKENS, NEW_TOKENS = 128, 64
-MOST_SPAN = 0.1
-"""How far the runtimes' logits may be apart, as a share of their range. Each rounds activations
-to 8 bits in its own way."""
+MOST_SPAN = 0.03
+"""How far the first token's logits may be from ExecuTorch's, as a share of their range. Over many
+tokens, rounding activations to 8 bits lets any two orders of summing drift apart."""
 
 Forward = Callable[[Array, int], Array]
 Speeds = tuple[float, float]
@@ -58,11 +58,11 @@ def resident_megabytes(field: str) -> float:
 
 
 def _open(runtime: str, options: argparse.Namespace) -> tuple[Array, float]:
-    """The prompt's logits, and how far the peak of resident memory rose over a whole round."""
+    """The first token's logits, and how far the peak of resident memory rose over a whole round."""
     idle = resident_megabytes("VmRSS")
     _opened.append(OPENERS[runtime](options.model, options))
     _time_round()
-    return _opened[0](TOKENS[:, :PROMPT_TOKENS], 0), resident_megabytes("VmHWM") - idle
+    return _opened[0](TOKENS[:, :1], 0), resident_megabytes("VmHWM") - idle
 
 
 def _time_round() -> Speeds:
