@@ -319,6 +319,11 @@ typedef union pt_attrs {
 pt_window pt_window_resolve(const pt_window *window, bool transposed, const pt_tensor *x,
                             const pt_tensor *result);
 
+/* Where an output of a resize samples one axis of the input, given that axis's entry of `ratio`.
+ * Rounding it down gives the nearest element, or the first of the two to blend. */
+double pt_resize_position(const pt_resize_attrs *resize, pteron_dtype dtype, double ratio,
+                          int64_t input_extent, int64_t output_extent, int64_t output);
+
 /* Stores the parameters of a row, `step` apart, given its least and greatest elements. */
 void pt_qparams_of_range(const pt_qparams_attrs *attrs, float least, float most, float *out,
                          int64_t step);

@@ -29,15 +29,8 @@ static bool resize_claim(const pt_node *node, pt_claim *claim)
 static sample sample_of(const pt_resize_attrs *attrs, const pt_axis_geometry *axis, float ratio,
                         int64_t output)
 {
-    double inputs = (double)axis->inputs, outputs = (double)axis->outputs, p = (double)output;
-    if (attrs->sampling == PT_SAMPLING_CORNERS)
-        ratio = output ? (float)((inputs - 1) / (outputs - 1)) : 0;
-    else if (ratio == 0)
-        ratio = (float)(inputs / outputs);
-    double position = attrs->sampling == PT_SAMPLING_CENTERS ? (float)((p + 0.5) * ratio) - 0.5F
-                                                             : (float)(p * ratio);
-    position += attrs->interpolation == PT_NEAREST_ROUND ? 0.5 : 0;
-    position = fmin(fmax(position, 0), inputs - 1);
+    double position =
+        pt_resize_position(attrs, PTERON_FLOAT32, ratio, axis->inputs, axis->outputs, output);
     return (sample){(int64_t)position, (float)(position - floor(position))};
 }
 

@@ -37,24 +37,24 @@ static pt_value *resize_simplify(pt_graph *g, const pt_node *node)
 }
 
 /* Which element is nearest can hang on the rounding of each step. */
-static double rounded_for(const pt_tensor *x, double value)
+static double rounded_for(pteron_dtype dtype, double value)
 {
-    return x->dtype == PTERON_FLOAT64 ? value : (float)value;
+    return dtype == PTERON_FLOAT64 ? value : (float)value;
 }
 
-static double sample_position(const pt_resize_attrs *resize, const pt_tensor *x,
-                              const pt_tensor *out, int axis, int64_t output)
+double pt_resize_position(const pt_resize_attrs *resize, pteron_dtype dtype, double ratio,
+                          int64_t input_extent, int64_t output_extent, int64_t output)
 {
-    double inputs = (double)x->shape[axis];
-    double outputs = (double)out->shape[axis];
-    double p = (double)output;
+    double inputs = (double)input_extent, outputs = (double)output_extent, p = (double)output;
     if (resize->sampling == PT_SAMPLING_CORNERS)
-        return output ? rounded_for(x, p * rounded_for(x, (inputs - 1) / (outputs - 1))) : 0;
-    double given = resize->ratio[axis - 1];
-    double ratio = given != 0 ? given : rounded_for(x, inputs / outputs);
-    if (resize->sampling == PT_SAMPLING_ORIGIN)
-        return rounded_for(x, p * ratio);
-    return rounded_for(x, rounded_for(x, (p + 0.5) * ratio) - 0.5);
+        ratio = output ? rounded_for(dtype, (inputs - 1) / (outputs - 1)) : 0;
+    else if (ratio == 0)
+        ratio = rounded_for(dtype, inputs / outputs);
+    double position = resize->sampling == PT_SAMPLING_CENTERS
+                          ? rounded_for(dtype, rounded_for(dtype, (p + 0.5) * ratio) - 0.5)
+                          : rounded_for(dtype, p * ratio);
+    position += resize->interpolation == PT_NEAREST_ROUND ? 0.5 : 0;
+    return fmin(fmax(position, 0), inputs - 1);
 }
 
 /* The element at or before a sample, and how far the sample is towards the next on each axis. */
@@ -68,10 +68,8 @@ static sample sample_at(const pt_resize_attrs *resize, const pt_tensor *x, const
 {
     sample s = {{index[0]}};
     for (int axis = 1; axis < x->rank - 1; axis++) {
-        double position = sample_position(resize, x, out, axis, index[axis]);
-        if (resize->interpolation == PT_NEAREST_ROUND)
-            position += 0.5;
-        position = fmin(fmax(position, 0), (double)(x->shape[axis] - 1));
+        double position = pt_resize_position(resize, x->dtype, resize->ratio[axis - 1],
+                                             x->shape[axis], out->shape[axis], index[axis]);
         s.index[axis] = (int64_t)position;
         s.fraction[axis] = position - floor(position);
     }
