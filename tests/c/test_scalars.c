@@ -50,7 +50,8 @@ typedef struct sample {
 static sample combine_at_random(pt_graph *g, test_rng *rng, sample a, sample b)
 {
     int64_t x = a.value, y = b.value;
-    switch (test_int(rng, y ? 0 : 3, 10)) {
+    int64_t choice = test_int(rng, 0, 10);
+    switch (y == 0 && choice < 3 ? 3 : choice) { /* The first three divide. */
     case 0: return (sample){pt_int_floor_div(g, a.scalar, b.scalar), pt_floor_div(x, y)};
     case 1: return (sample){pt_int_ceil_div(g, a.scalar, b.scalar), -pt_floor_div(-x, y)};
     case 2: return (sample){pt_int_mod(g, a.scalar, b.scalar), x - y * pt_floor_div(x, y)};
