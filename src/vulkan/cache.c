@@ -29,7 +29,7 @@ static header header_for(const pt_vk_device *device, pt_bytes data)
                 .data_hash = pt_hash(0, data.data, data.size)};
     memcpy(h.uuid, properties->pipelineCacheUUID, sizeof h.uuid);
     for (size_t i = PT_VK_NO_SHADER + 1; i < PT_VK_SHADERS; i++)
-        h.shaders_hash = pt_hash(h.shaders_hash, pt_vk_modules[i].words, pt_vk_modules[i].size);
+        h.shaders_hash = pt_hash(h.shaders_hash, pt_vk_modules[i].bytes, pt_vk_modules[i].size);
     return h;
 }
 

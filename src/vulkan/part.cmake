@@ -2,14 +2,13 @@ if(NOT PTERON_VULKAN)
   return()
 endif()
 
-find_program(PTERON_GLSLC glslc)
-find_path(PTERON_VULKAN_INCLUDE vulkan/vulkan_core.h)
+find_program(PTERON_GLSLC glslc HINTS $ENV{VULKAN_SDK}/bin)
+find_path(PTERON_VULKAN_INCLUDE vulkan/vulkan_core.h HINTS $ENV{VULKAN_SDK}/include)
 if(NOT PTERON_GLSLC OR NOT PTERON_VULKAN_INCLUDE)
   message(STATUS "Building without Vulkan, which needs glslc and the Vulkan headers "
                  "(on Debian: glslc and libvulkan-dev).")
   return()
 endif()
-message(STATUS "Building with Vulkan: the plain tier.")
 
 set(PTERON_HAS_VULKAN ON)
 target_compile_definitions(pteron_objects PRIVATE PT_WITH_VULKAN)
@@ -18,6 +17,47 @@ pteron_add_folders(vulkan vulkan/kernels)
 set(generated ${PROJECT_BINARY_DIR}/generated)
 target_include_directories(pteron_objects SYSTEM PUBLIC ${PTERON_VULKAN_INCLUDE}
                            PRIVATE ${generated})
+
+# ---- The tiers of features.h that the tools can build ----
+
+set(tiers plain dot khr nv2)
+set(dot_needs GL_EXT_spirv_intrinsics VK_VERSION_1_3)
+set(khr_needs GL_KHR_cooperative_matrix VK_KHR_cooperative_matrix)
+set(nv2_needs GL_NV_cooperative_matrix2 VK_NV_cooperative_matrix2)
+
+function(pteron_tools_have result glsl_extension header_macro)
+  file(WRITE ${generated}/probe.comp
+       "#version 450\n#extension ${glsl_extension} : require\nvoid main() {}\n")
+  execute_process(COMMAND ${PTERON_GLSLC} --target-env=vulkan1.1 -o probe.spv probe.comp
+                  WORKING_DIRECTORY ${generated} RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+  file(STRINGS ${PTERON_VULKAN_INCLUDE}/vulkan/vulkan_core.h declared
+       REGEX "^#define ${header_macro} 1")
+  set(${result} FALSE PARENT_SCOPE)
+  if(declared AND NOT failed)
+    set(${result} TRUE PARENT_SCOPE)
+  endif()
+endfunction()
+
+list(POP_FRONT tiers built)
+while(tiers)
+  list(GET tiers 0 tier)
+  pteron_tools_have(can_build ${${tier}_needs})
+  if(NOT can_build)
+    break()
+  endif()
+  list(APPEND built ${tier})
+  list(POP_FRONT tiers)
+endwhile()
+
+list(JOIN built ", " names)
+message(STATUS "Building with Vulkan, in these tiers: ${names}.")
+if(tiers)
+  list(JOIN tiers ", " names)
+  message(STATUS "Leaving out Vulkan tiers that need a newer glslc and headers: ${names}. "
+                 "Set VULKAN_SDK to a folder that has those (see tools/install-vulkan.sh).")
+endif()
+
+# ---- The shaders ----
 
 set(headers include/pteron.h src/graph/map.h src/graph/primitives.h src/vulkan/interface.h)
 list(TRANSFORM headers PREPEND ${PROJECT_SOURCE_DIR}/)
@@ -28,19 +68,42 @@ add_custom_command(
   DEPENDS ${headers} ${CMAKE_CURRENT_LIST_DIR}/enums.cmake
   VERBATIM)
 
-# Each shader becomes a C initializer, which shaders.c includes. Optimizing inlines every function
-# before the constants are known, which doubles the size of most and saves the driver little. Only
-# the map gains: it stays as large, and its many pipelines compile in half the time.
-file(GLOB shaders CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/shaders/*.comp)
-foreach(shader IN LISTS shaders)
-  get_filename_component(name ${shader} NAME_WE)
-  set(spirv ${generated}/${name}.spirv)
+# Optimizing inlines every function before the constants are known, which doubles the size of most
+# and saves the driver little. Only the map gains: it stays as large, and its many pipelines compile
+# in half the time.
+function(pteron_add_shader source name tier)
+  set(words ${generated}/${name}.words)
+  set(bytes ${generated}/${name}.bytes)
   add_custom_command(
-    OUTPUT ${spirv}
-    COMMAND ${PTERON_GLSLC} --target-env=vulkan1.1 $<IF:$<STREQUAL:${name},map>,-O,-O0> -mfmt=c
-            -I ${generated} -MD -MF ${spirv}.d -o ${spirv} ${shader}
-    DEPENDS ${shader} ${generated}/enums.glsl
-    DEPFILE ${spirv}.d
+    OUTPUT ${bytes}
+    COMMAND ${PTERON_GLSLC} --target-env=vulkan1.$<IF:$<STREQUAL:${tier},nv2>,3,1>
+            $<IF:$<STREQUAL:${name},map>,-O,-O0> -mfmt=num -I ${generated} -I ${shaders}
+            -MD -MF ${bytes}.d -MT ${bytes} -o ${words} ${source}
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${words} -DOUTPUT=${bytes}
+            -P ${CMAKE_CURRENT_LIST_DIR}/shrink.cmake
+    DEPENDS ${source} ${generated}/enums.glsl ${CMAKE_CURRENT_LIST_DIR}/shrink.cmake
+    DEPFILE ${bytes}.d
     VERBATIM)
-  target_sources(pteron_objects PRIVATE ${spirv})
+  target_sources(pteron_objects PRIVATE ${bytes})
+endfunction()
+
+# Those of a tier above the plain one are in a folder with its name. shaders.c includes the table.
+set(shaders ${CMAKE_CURRENT_LIST_DIR}/shaders)
+set(arrays "")
+set(rows "")
+foreach(tier IN LISTS built)
+  string(REPLACE plain . folder ${tier})
+  string(TOUPPER PT_VK_TIER_${tier} highest)
+  file(GLOB sources CONFIGURE_DEPENDS ${shaders}/${folder}/*.comp)
+  foreach(source IN LISTS sources)
+    get_filename_component(name ${source} NAME_WE)
+    string(TOUPPER PT_VK_${name} enumerator)
+    pteron_add_shader(${source} ${name} ${tier})
+    string(APPEND arrays "static const uint8_t ${name}_bytes[] = {\n#include \"${name}.bytes\"\n};\n")
+    string(APPEND rows "    [${enumerator}] = {${name}_bytes, sizeof ${name}_bytes, ${highest}},\n")
+  endforeach()
 endforeach()
+file(CONFIGURE OUTPUT ${generated}/modules.inc CONTENT "${arrays}
+const pt_vk_module pt_vk_modules[PT_VK_SHADERS] = {\n${rows}};
+const pt_vk_tier pt_vk_highest_built_tier = ${highest};
+")

@@ -83,14 +83,19 @@ static pteron_status load_module(pt_vk_device *device, pt_vk_shader shader, pter
 {
     if (device->pipelines->modules[shader])
         return PTERON_OK;
+    size_t room = pt_vk_modules[shader].size * sizeof(uint32_t);
+    uint32_t *words = pt_allocate(&device->backend.allocator, room);
+    if (!words)
+        return pt_fail_memory(err, room);
     VkShaderModuleCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-        .codeSize = pt_vk_modules[shader].size,
-        .pCode = pt_vk_modules[shader].words,
+        .codeSize = pt_vk_expand_module(&pt_vk_modules[shader], words) * sizeof *words,
+        .pCode = words,
     };
     VkShaderModule module;
-    PT_TRY(pt_vk_check(device->vk.CreateShaderModule(device->handle, &info, NULL, &module),
-                       "load a shader", err));
+    VkResult result = device->vk.CreateShaderModule(device->handle, &info, NULL, &module);
+    pt_release(&device->backend.allocator, words);
+    PT_TRY(pt_vk_check(result, "load a shader", err));
     device->pipelines->modules[shader] = module;
     return PTERON_OK;
 }
@@ -140,9 +145,12 @@ static VkResult compile(pt_vk_device *device, pt_vk_pipeline *pipeline)
         entries[i] = (VkSpecializationMapEntry){i, i * sizeof(uint32_t), sizeof(uint32_t)};
     VkSpecializationInfo constants = {CONSTANTS, entries, sizeof pipeline->key.constants,
                                       pipeline->key.constants};
+    bool has_matrices = pt_vk_modules[pipeline->key.shader].tier >= PT_VK_TIER_KHR;
     VkComputePipelineCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                  .flags =
+                      has_matrices ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT : 0,
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                   .module = device->pipelines->modules[pipeline->key.shader],
                   .pName = "main",

@@ -1,4 +1,5 @@
-/* The SPIR-V that the build embeds: a module for each .comp file under shaders/. */
+/* The SPIR-V that the build embeds: a module for each .comp file under shaders/, which has an
+ * enumerator of its name here. */
 #ifndef PT_VULKAN_SHADERS_H
 #define PT_VULKAN_SHADERS_H
 
@@ -36,11 +37,26 @@ typedef enum pt_vk_shader {
     PT_VK_SHADERS
 } pt_vk_shader;
 
-typedef struct pt_vk_spirv {
-    const uint32_t *words;
-    size_t size; /* In bytes. */
-} pt_vk_spirv;
+/* What a device must have, each tier with all that those before it have. */
+typedef enum pt_vk_tier {
+    PT_VK_TIER_PLAIN, /* Vulkan 1.1, with no optional feature. */
+    PT_VK_TIER_DOT,   /* Vulkan 1.3's integer dot products. */
+    PT_VK_TIER_KHR,   /* Cooperative matrices, of a subgroup. */
+    PT_VK_TIER_NV2,   /* NVIDIA's second kind: of a workgroup, and loaded from tensors. */
+    PT_VK_TIERS
+} pt_vk_tier;
 
-extern const pt_vk_spirv pt_vk_modules[PT_VK_SHADERS];
+/* One of a tier that the build left out is empty. */
+typedef struct pt_vk_module {
+    const uint8_t *bytes;
+    size_t size;
+    pt_vk_tier tier;
+} pt_vk_module;
+
+extern const pt_vk_module pt_vk_modules[PT_VK_SHADERS];
+extern const pt_vk_tier pt_vk_highest_built_tier;
+
+/* Writes the module's words, which are no more than its bytes, and returns their count. */
+size_t pt_vk_expand_module(const pt_vk_module *module, uint32_t *words);
 
 #endif
