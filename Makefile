@@ -9,6 +9,7 @@ SHARED ?= ../shared
 TEST_ENV ?= .venv/test
 LINT_ENV ?= .venv/lint
 PEERS_ENV ?= .venv/peers
+BENCH_ENV ?= .venv/bench
 ready = $(patsubst %,%/ready,$(filter .venv/%,$(1)))
 
 # Builds in folder $(1) with the options $(2).
@@ -60,19 +61,19 @@ reduced:
 	done
 
 # ExecuTorch's exporter looks for flatc on the PATH.
-PEERS_PYTHON = PATH="$(abspath $(PEERS_ENV))/bin:$$PATH" python
+python = PATH="$(abspath $(1))/bin:$$PATH" python
 
 peers: everything $(call ready,$(PEERS_ENV))
-	$(PEERS_PYTHON) -m pytest -q tests/peers
+	$(call python,$(PEERS_ENV)) -m pytest -q tests/peers
 
 conformance: everything $(call ready,$(TEST_ENV))
 	$(TEST_ENV)/bin/python tools/conformance.py $(SHARED)
 
-bench: all $(call ready,$(PEERS_ENV))
-	$(PEERS_PYTHON) bench/zoo.py $(SHARED)/zoo --write
+bench: all $(call ready,$(BENCH_ENV))
+	$(call python,$(BENCH_ENV)) bench/zoo.py $(SHARED) --write
 
 real-models: all $(call ready,$(PEERS_ENV))
-	$(PEERS_PYTHON) bench/real_models.py --write
+	$(call python,$(PEERS_ENV)) bench/real_models.py --write
 
 clean:
 	rm -rf build build-asan build-reduced
@@ -80,6 +81,7 @@ clean:
 .venv/test/ready .venv/lint/ready .venv/peers/ready: tests/requirements.txt
 .venv/lint/ready: tools/requirements.txt
 .venv/peers/ready: tests/peers/requirements.txt
+.venv/bench/ready: bench/requirements.txt
 .venv/%/ready:
 	python3 -m venv $(@D)
 	$(@D)/bin/pip install --quiet --no-compile $(addprefix -r ,$^)

@@ -7,7 +7,7 @@ PyTorch's output (out0). A model of dynamic length also gets io_short.npz.
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,7 +38,7 @@ class FirstOutput(torch.nn.Module):  # type: ignore[misc]
 
 def vit() -> Recipe:
     network = transformers.ViTForImageClassification.from_pretrained("google/vit-base-patch16-224")
-    return Recipe(network, {"io": (torch.rand(1, 3, 224, 224) * 2 - 1,)})
+    return Recipe(FirstOutput(network), {"io": (torch.rand(1, 3, 224, 224) * 2 - 1,)})
 
 
 def minilm() -> Recipe:
@@ -48,24 +48,27 @@ def minilm() -> Recipe:
 
     network = transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
     length = {1: torch.export.Dim("length", max=256)}
-    return Recipe(network, {"io": tokens(128, 0), "io_short": tokens(23, 4)}, ((length, length),))
+    calls = {"io": tokens(128, 0), "io_short": tokens(23, 4)}
+    return Recipe(FirstOutput(network), calls, ((length, length),))
 
 
 def whisper_encoder() -> Recipe:
     network = transformers.WhisperModel.from_pretrained("openai/whisper-tiny").encoder
-    return Recipe(network, {"io": (torch.randn(1, 80, 3000) / 2,)})
+    return Recipe(FirstOutput(network), {"io": (torch.randn(1, 80, 3000) / 2,)})
 
 
 RECIPES: dict[str, Callable[[], Recipe]] = {f.__name__: f for f in (vit, minilm, whisper_encoder)}
+PARTITIONERS = {"portable": [], "xnnpack": [XnnpackPartitioner]}
 
 
-def export(recipe: Recipe, folder: Path) -> None:
+def export(recipe: Recipe, folder: Path, lowerings: Sequence[str] = tuple(PARTITIONERS)) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    network = FirstOutput(recipe.network).eval().requires_grad_(False)
+    network = recipe.network.eval().requires_grad_(False)
     for name, inputs in recipe.calls.items():
         arrays = {f"in{index}": tensor.numpy() for index, tensor in enumerate(inputs)}
         np.savez(folder / f"{name}.npz", out0=network(*inputs).numpy(), **arrays)
-    for name, partitioners in ("portable", []), ("xnnpack", [XnnpackPartitioner()]):
+    for name in lowerings:
+        partitioners = [make() for make in PARTITIONERS[name]]
         traced = torch.export.export(
             network, recipe.calls["io"], dynamic_shapes=recipe.dynamic_shapes
         )

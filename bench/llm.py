@@ -2,18 +2,17 @@
 
 import argparse
 import json
-import multiprocessing
 import statistics
 import subprocess
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 import page
-from measure import PAUSE_SECONDS
+from machine import bandwidth, watch_memory
+from measure import settle, worker
 from runtimes import Array
 
 PROMPT_TOKENS, NEW_TOKENS = 128, 64
@@ -52,17 +51,14 @@ OPENERS = {"Pteron": open_pteron, "ExecuTorch": open_executorch}
 TOKENS = np.random.default_rng(0).integers(100, 10000, (1, PROMPT_TOKENS + NEW_TOKENS))
 
 
-def resident_megabytes(field: str) -> float:
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
-
-
 def _open(runtime: str, options: argparse.Namespace) -> tuple[Array, float]:
     """The first token's logits, and how far the peak of resident memory rose over a whole round."""
-    idle = resident_megabytes("VmRSS")
+    growth = watch_memory()
     _opened.append(OPENERS[runtime](options.model, options))
     _time_round()
-    return _opened[0](TOKENS[:, :1], 0), resident_megabytes("VmHWM") - idle
+    logits = _opened[0](TOKENS[:, :1], 0)
+    settle()
+    return logits, growth()
 
 
 def _time_round() -> Speeds:
@@ -73,7 +69,9 @@ def _time_round() -> Speeds:
     middle = time.perf_counter()
     for position in range(PROMPT_TOKENS, PROMPT_TOKENS + NEW_TOKENS):
         forward(TOKENS[:, position : position + 1], position)
-    return PROMPT_TOKENS / (middle - start), NEW_TOKENS / (time.perf_counter() - middle)
+    end = time.perf_counter()
+    settle()
+    return PROMPT_TOKENS / (middle - start), NEW_TOKENS / (end - middle)
 
 
 def time_llama_cpp(options: argparse.Namespace) -> Speeds:
@@ -89,21 +87,8 @@ def time_llama_cpp(options: argparse.Namespace) -> Speeds:
     )
 
 
-def bandwidth(threads: int) -> float:
-    """Bytes a second that so many threads read from memory, at best."""
-    parts = [np.ones(64 << 20, np.int32) for _ in range(threads)]
-    best = 0.0
-    with ThreadPoolExecutor(threads) as pool:
-        for _ in range(10):
-            start = time.perf_counter()
-            list(pool.map(np.max, parts))
-            best = max(best, sum(part.nbytes for part in parts) / (time.perf_counter() - start))
-    return best
-
-
 def race(options: argparse.Namespace) -> tuple[dict[str, Speeds], float]:
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, spawn) as ours, ProcessPoolExecutor(1, spawn) as theirs:
+    with worker() as ours, worker() as theirs:
         got, memory = ours.submit(_open, "Pteron", options).result()
         want, _ = theirs.submit(_open, "ExecuTorch", options).result()
         if not np.abs(got - want).max() <= MOST_SPAN * np.ptp(want):
@@ -117,7 +102,6 @@ def race(options: argparse.Namespace) -> tuple[dict[str, Speeds], float]:
         rounds: dict[str, list[Speeds]] = {name: [] for name in turns}
         for _ in range(options.rounds):
             for name, turn in turns.items():
-                time.sleep(PAUSE_SECONDS)
                 rounds[name].append(turn())
     median = statistics.median
     speeds = {n: (median(s[0] for s in r), median(s[1] for s in r)) for n, r in rounds.items()}

@@ -2,7 +2,9 @@
 
 import contextlib
 import multiprocessing
+import os
 import statistics
+import sys
 import time
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -11,74 +13,136 @@ from pathlib import Path
 
 import numpy as np
 
-from runtimes import RUNTIMES, Array, Run
+from machine import watch_memory
+from runtimes import RUNTIMES, Array, Entrant, Run, import_runtime
 
 MOST_ERROR = 1e-3
-"""How far an output may be from PyTorch's, as a relative L2 distance."""
-
-ROUND_SECONDS = 0.5
-FEWEST_RUNS_IN_A_ROUND = 3
-PAUSE_SECONDS = 0.25
-"""Long enough for the workers of the runtime before to stop spinning."""
+TURN_SECONDS = 0.15
+IDLE_SECONDS = 0.012
+"""Longer than a tick of the kernel's clock, which is when it counts other threads' time."""
+LONGEST_SPIN_SECONDS = 5
 
 _opened: list[Run] = []  # In a worker process, the one model that it runs.
 
 
 @dataclass(frozen=True)
-class Entrant:
-    runtime: str
-    path: Path
+class Call:
+    inputs: list[Array]
+    outputs: list[Array]
+    most_error: float = MOST_ERROR
+    """How far an output may be from the right one, as a relative L2 distance."""
 
 
-def read_call(path: Path) -> tuple[list[Array], Array]:
-    """The inputs (in0, in1, ...) and PyTorch's output (out0), from an .npz file."""
+@dataclass(frozen=True)
+class Start:
+    milliseconds: float
+    """From opening the file to holding its first result."""
+    megabytes: float
+    """The growth of peak resident memory, to the end of the second run."""
+    error: float
+
+
+@dataclass(frozen=True)
+class Result:
+    milliseconds: float
+    """Of a warm run: the median over rounds of a turn's median."""
+    error: float
+
+
+def read_call(path: Path, most_error: float = MOST_ERROR) -> Call:
+    """From an .npz file whose arrays' names end in in0, in1, ... and out0, out1, ..."""
     with np.load(path) as arrays:
-        count = sum(name.startswith("in") for name in arrays)
-        return [arrays[f"in{index}"] for index in range(count)], arrays["out0"]
+        inputs, outputs = (
+            [arrays[name] for name in sorted(arrays) if name[:-1].endswith(side)]
+            for side in ("in", "out")
+        )
+    return Call(inputs, outputs, most_error)
 
 
-def checked_error(got: Array, want: Array, place: object) -> float:
-    """The relative L2 distance. It raises if that is more than MOST_ERROR."""
-    if got.shape != want.shape:
-        raise ValueError(f"{place}: got the shape {got.shape}, want {want.shape}")
-    error = float(np.linalg.norm(got.astype(np.float64) - want) / np.linalg.norm(want))
-    if not error <= MOST_ERROR:
-        raise ValueError(f"{place}: the output is off by {error:.2g}, want at most {MOST_ERROR}")
-    return error
+def checked_error(outputs: Sequence[object], call: Call, place: object) -> float:
+    """The worst output's relative L2 distance. It raises if that is more than the call allows."""
+    worst = 0.0
+    for output, want in zip(outputs, call.outputs, strict=True):
+        got = np.asarray(output, np.float64)
+        if got.shape != want.shape:
+            raise ValueError(f"{place}: got the shape {got.shape}, want {want.shape}")
+        error = float(np.sqrt(np.square(got - want).sum() / np.square(want, dtype=float).sum()))
+        if not error <= call.most_error:
+            raise ValueError(f"{place}: off by {error:.2g}, want at most {call.most_error}")
+        worst = max(worst, error)
+    return worst
 
 
-def _open(entrant: Entrant, call: Path, threads: int) -> None:
-    inputs, want = read_call(call)
-    run = RUNTIMES[entrant.runtime].open(entrant.path, inputs, threads)
-    checked_error(np.asarray(run()), want, entrant)
+def settle() -> None:
+    """Returns once this process's threads have stopped spinning, and so cannot slow another's."""
+    end = time.perf_counter() + LONGEST_SPIN_SECONDS
+    while time.perf_counter() < end:
+        used = time.process_time()
+        time.sleep(IDLE_SECONDS)
+        if time.process_time() - used < IDLE_SECONDS / 20:
+            return
+    raise TimeoutError(f"idle threads still spin after {LONGEST_SPIN_SECONDS} s")
+
+
+def _open(entrant: Entrant, call: Call) -> Start:
+    import_runtime(entrant.runtime)
+    settle()
+    growth = watch_memory()
+    start = time.perf_counter()
+    run = RUNTIMES[entrant.runtime].open(entrant, call.inputs)
+    run()
+    milliseconds = (time.perf_counter() - start) * 1e3
+    outputs = run()
+    megabytes = growth()
     _opened.append(run)
+    settle()
+    return Start(milliseconds, megabytes, checked_error(outputs, call, entrant))
 
 
-def _time_round() -> float:
+def _take_turn() -> float:
     (run,) = _opened
-    run()  # Wakes the workers and refills the caches.
-    times: list[float] = []
-    end = time.perf_counter() + ROUND_SECONDS
-    while len(times) < FEWEST_RUNS_IN_A_ROUND or time.perf_counter() < end:
-        start = time.perf_counter()
+    ticks = [time.perf_counter()]
+    while ticks[-1] < ticks[0] + TURN_SECONDS:
         run()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times) * 1e3
+        ticks.append(time.perf_counter())
+    settle()
+    times = np.diff(ticks) * 1e3
+    # The first run wakes the workers and refills the caches, which is nothing to one that fills
+    # the turn alone.
+    return float(np.median(times[1:] if len(times) > 1 else times))
 
 
-def race(entrants: Sequence[Entrant], call: Path, threads: int, rounds: int) -> list[float]:
-    """Each entrant's milliseconds a run: the median over rounds of a round's median.
+def _silence() -> None:
+    """Peers log as they load. What fails in a worker still reaches its caller, as an exception."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
-    Every output is checked against `call` before anything is timed.
-    """
-    spawn = multiprocessing.get_context("spawn")
+
+def worker() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _silence)
+
+
+def race(entries: Sequence[tuple[Entrant, Call]], rounds: int) -> list[Result]:
+    """Every output is checked against its call before anything is timed."""
     with contextlib.ExitStack() as stack:
-        workers = [stack.enter_context(ProcessPoolExecutor(1, spawn)) for _ in entrants]
-        for worker, entrant in zip(workers, entrants, strict=True):
-            worker.submit(_open, entrant, call, threads).result()
-        times: list[list[float]] = [[] for _ in entrants]
+        workers = [stack.enter_context(worker()) for _ in entries]
+        opening = [each.submit(_open, *entry) for each, entry in zip(workers, entries, strict=True)]
+        errors = [future.result().error for future in opening]
+        times: list[list[float]] = [[] for _ in entries]
         for turn in range(rounds):
-            for index in np.roll(range(len(entrants)), turn):
-                time.sleep(PAUSE_SECONDS)
-                times[index].append(workers[index].submit(_time_round).result())
-    return [statistics.median(each) for each in times]
+            for index in np.roll(range(len(entries)), turn):
+                times[index].append(workers[index].submit(_take_turn).result())
+    return [Result(statistics.median(t), error) for t, error in zip(times, errors, strict=True)]
+
+
+def cold_start(entrant: Entrant, call: Call, tries: int) -> Start:
+    """The median over new processes, with the file in the page cache."""
+    entrant.path.read_bytes()
+    starts = []
+    for _ in range(tries):
+        with worker() as process:
+            starts.append(process.submit(_open, entrant, call).result())
+    return Start(
+        statistics.median(start.milliseconds for start in starts),
+        statistics.median(start.megabytes for start in starts),
+        max(start.error for start in starts),
+    )

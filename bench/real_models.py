@@ -11,7 +11,9 @@ from pathlib import Path
 
 import page
 import pteron
-from measure import Entrant, checked_error, race, read_call
+from catalog import CACHE
+from measure import checked_error, race, read_call
+from runtimes import Entrant
 
 MODELS = ("vit", "minilm", "whisper_encoder")
 FILES = ("portable.pte", "xnnpack.pte")
@@ -22,7 +24,7 @@ def worst_error(path: Path, threads: int) -> float:
     """Over every call in the file's folder, all through one session."""
     session = pteron.load(path).session(threads=threads)
     calls = map(read_call, sorted(path.parent.glob("io*.npz")))
-    return max(checked_error(session.run(*inputs)[0], want, path) for inputs, want in calls)
+    return max(checked_error(session.run(*call.inputs), call, path) for call in calls)
 
 
 def measure_model(model: str, options: argparse.Namespace) -> list[str]:
@@ -30,16 +32,16 @@ def measure_model(model: str, options: argparse.Namespace) -> list[str]:
     if not all(path.exists() for path in paths):
         subprocess.run([sys.executable, EXPORTER, options.cache, model], check=True)
     errors = [f"{worst_error(path, options.threads):.1e}" for path in paths]
-    entrants = [Entrant("Pteron", path) for path in paths]
-    call = options.cache / model / "io.npz"
-    portable, xnnpack = race(entrants, call, options.threads, options.rounds)
+    call = read_call(options.cache / model / "io.npz")
+    entries = [(Entrant("Pteron", path, options.threads), call) for path in paths]
+    portable, xnnpack = (result.milliseconds for result in race(entries, options.rounds))
     return [model, *errors, f"{portable:.2f}", f"{xnnpack:.2f}", f"{portable / xnnpack:.2f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=MODELS, help=", ".join(MODELS))
-    parser.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "pteron" / "models")
+    parser.add_argument("--cache", type=Path, default=CACHE)
     page.add_options(parser)
     options = parser.parse_args()
     headings = ["Model", "Portable error", "XNNPACK error", "Portable", "XNNPACK", "Ratio"]
