@@ -29,9 +29,12 @@
     F(CmdBindDescriptorSets)                                                                       \
     F(CmdBindPipeline)                                                                             \
     F(CmdCopyBuffer)                                                                               \
+    F(CmdCopyImageToBuffer)                                                                        \
     F(CmdDispatch)                                                                                 \
     F(CmdPipelineBarrier)                                                                          \
     F(CmdPushConstants)                                                                            \
+    F(CmdResetQueryPool)                                                                           \
+    F(CmdWriteTimestamp)                                                                           \
     F(CreateBuffer)                                                                                \
     F(CreateCommandPool)                                                                           \
     F(CreateComputePipelines)                                                                      \
@@ -40,6 +43,7 @@
     F(CreateFence)                                                                                 \
     F(CreatePipelineCache)                                                                         \
     F(CreatePipelineLayout)                                                                        \
+    F(CreateQueryPool)                                                                             \
     F(CreateShaderModule)                                                                          \
     F(DestroyBuffer)                                                                               \
     F(DestroyCommandPool)                                                                          \
@@ -50,6 +54,7 @@
     F(DestroyPipeline)                                                                             \
     F(DestroyPipelineCache)                                                                        \
     F(DestroyPipelineLayout)                                                                       \
+    F(DestroyQueryPool)                                                                            \
     F(DestroyShaderModule)                                                                         \
     F(EndCommandBuffer)                                                                            \
     F(FlushMappedMemoryRanges)                                                                     \
@@ -58,8 +63,10 @@
     F(GetDeviceQueue)                                                                              \
     F(GetFenceStatus)                                                                              \
     F(GetPipelineCacheData)                                                                        \
+    F(GetQueryPoolResults)                                                                         \
     F(InvalidateMappedMemoryRanges)                                                                \
     F(MapMemory)                                                                                   \
+    F(MergePipelineCaches)                                                                         \
     F(QueueSubmit)                                                                                 \
     F(ResetFences)                                                                                 \
     F(UpdateDescriptorSets)                                                                        \

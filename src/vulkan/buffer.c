@@ -2,79 +2,103 @@
 
 #include "base/checked.h"
 
-enum { BATCH_BYTES = 16 << 20 };
+enum {
+    LOCAL = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
+    VISIBLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT,
+    COHERENT = VK_MEMORY_PROPERTY_HOST_COHERENT_BIT | VISIBLE,
+    CACHED = VK_MEMORY_PROPERTY_HOST_CACHED_BIT | VISIBLE,
+    MOST_CHOICES = 4,
+};
 
-static const struct residence {
-    VkBufferUsageFlags usage;
-    VkMemoryPropertyFlags required, preferred;
-} residences[] = {
-    [PT_VK_ON_DEVICE] = {VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT, 0,
-                         VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT},
-    [PT_VK_STAGING] = {0, VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT, VK_MEMORY_PROPERTY_HOST_CACHED_BIT},
+/* The best first. Vulkan promises every buffer a local type and a coherent one. */
+static const VkMemoryPropertyFlags choices[][MOST_CHOICES] = {
+    [PT_VK_ON_DEVICE] = {LOCAL},
+    [PT_VK_FOR_WRITING] = {LOCAL | COHERENT, CACHED, COHERENT},
+    [PT_VK_FOR_READING] = {LOCAL | CACHED, CACHED, COHERENT},
+    [PT_VK_SHARED] = {LOCAL | CACHED | COHERENT, CACHED | COHERENT, LOCAL | COHERENT, COHERENT},
 };
 
 /* A driver lists types that have fewer properties, or are faster, first. */
-static int find_memory_type(const pt_vk_device *device, uint32_t allowed,
-                            VkMemoryPropertyFlags wanted)
+static VkResult allocate(pt_vk_device *device, const VkMemoryRequirements *needs,
+                         VkMemoryPropertyFlags wanted, pt_vk_buffer *buffer)
 {
     for (uint32_t i = 0; i < device->memory.memoryTypeCount; i++) {
-        if ((allowed >> i & 1) && (device->memory.memoryTypes[i].propertyFlags & wanted) == wanted)
-            return (int)i;
+        const VkMemoryType *type = &device->memory.memoryTypes[i];
+        if (!(needs->memoryTypeBits >> i & 1) || (type->propertyFlags & wanted) != wanted ||
+            needs->size > device->memory.memoryHeaps[type->heapIndex].size)
+            continue;
+        VkMemoryAllocateInfo info = {
+            .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+            .allocationSize = needs->size,
+            .memoryTypeIndex = i,
+        };
+        VkDeviceMemory memory;
+        VkResult result = device->vk.AllocateMemory(device->handle, &info, NULL, &memory);
+        if (result != VK_SUCCESS)
+            return result;
+        buffer->memory = memory;
+        buffer->memory_size = needs->size;
+        buffer->properties = type->propertyFlags;
+        device->held_bytes += needs->size;
+        return VK_SUCCESS;
     }
-    return -1;
+    return VK_ERROR_OUT_OF_DEVICE_MEMORY;
 }
 
-static pteron_status attach_memory(pt_vk_device *device, const struct residence *residence,
-                                   pt_vk_buffer *buffer, const char *action, pteron_error *err)
+static VkResult attach_memory(pt_vk_device *device, pt_vk_residence residence, pt_vk_buffer *buffer)
 {
     const pt_vk_api *vk = &device->vk;
     VkMemoryRequirements needs;
     vk->GetBufferMemoryRequirements(device->handle, buffer->handle, &needs);
-    int type =
-        find_memory_type(device, needs.memoryTypeBits, residence->required | residence->preferred);
-    if (type < 0)
-        type = find_memory_type(device, needs.memoryTypeBits, residence->required);
-    if (type < 0 ||
-        needs.size > device->memory.memoryHeaps[device->memory.memoryTypes[type].heapIndex].size)
-        return pt_vk_check(VK_ERROR_OUT_OF_DEVICE_MEMORY, action, err);
-    buffer->is_coherent =
-        device->memory.memoryTypes[type].propertyFlags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    for (size_t i = 0; i < MOST_CHOICES && choices[residence][i] && result != VK_SUCCESS; i++)
+        result = allocate(device, &needs, choices[residence][i], buffer);
+    if (result == VK_SUCCESS)
+        result = vk->BindBufferMemory(device->handle, buffer->handle, buffer->memory, 0);
+    if (result != VK_SUCCESS || residence == PT_VK_ON_DEVICE)
+        return result;
+    void *mapped = NULL;
+    result = vk->MapMemory(device->handle, buffer->memory, 0, VK_WHOLE_SIZE, 0, &mapped);
+    buffer->mapped = mapped;
+    return result;
+}
 
-    VkMemoryAllocateInfo info = {
-        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-        .allocationSize = needs.size,
-        .memoryTypeIndex = (uint32_t)type,
+static VkResult create(pt_vk_device *device, size_t size, pt_vk_residence residence,
+                       pt_vk_buffer *buffer)
+{
+    VkDeviceSize largest_heap = 0;
+    for (uint32_t i = 0; i < device->memory.memoryHeapCount; i++) {
+        if (device->memory.memoryHeaps[i].size > largest_heap)
+            largest_heap = device->memory.memoryHeaps[i].size;
+    }
+    if (size > largest_heap || size > SIZE_MAX / 2)
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    VkBufferCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+        .size = pt_round_up(size ? size : 1, device->backend.alignment),
+        .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
+                 VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT,
     };
-    VkDeviceMemory memory;
-    PT_TRY(pt_vk_check(vk->AllocateMemory(device->handle, &info, NULL, &memory), action, err));
-    buffer->memory = memory;
-    return pt_vk_check(vk->BindBufferMemory(device->handle, buffer->handle, memory, 0), action,
-                       err);
+    VkBuffer handle;
+    VkResult result = device->vk.CreateBuffer(device->handle, &info, NULL, &handle);
+    if (result != VK_SUCCESS)
+        return result;
+    buffer->handle = handle;
+    buffer->size = info.size;
+    return attach_memory(device, residence, buffer);
 }
 
 pteron_status pt_vk_buffer_create(pt_vk_device *device, size_t size, pt_vk_residence residence,
                                   pt_vk_buffer *buffer, pteron_error *err)
 {
+    if (residence == PT_VK_FOR_WRITING && !device->maps_device_memory)
+        residence = PT_VK_FOR_READING;
+    VkResult result = create(device, size, residence, buffer);
+    if (result == VK_SUCCESS)
+        return PTERON_OK;
+    pt_vk_buffer_destroy(device, buffer);
     pt_text action = {0};
     pt_append(action.text, sizeof action.text, "allocate %zu bytes", size);
-    VkBufferCreateInfo info = {
-        .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-        .size = pt_round_up(size ? size : 1, device->backend.alignment),
-        .usage = residences[residence].usage | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
-                 VK_BUFFER_USAGE_TRANSFER_DST_BIT,
-    };
-    VkBuffer handle;
-    PT_TRY(pt_vk_check(device->vk.CreateBuffer(device->handle, &info, NULL, &handle), action.text,
-                       err));
-    buffer->handle = handle;
-    buffer->size = info.size;
-    PT_TRY(attach_memory(device, &residences[residence], buffer, action.text, err));
-    if (residence == PT_VK_ON_DEVICE)
-        return PTERON_OK;
-    void *mapped = NULL;
-    VkResult result =
-        device->vk.MapMemory(device->handle, buffer->memory, 0, VK_WHOLE_SIZE, 0, &mapped);
-    buffer->mapped = mapped;
     return pt_vk_check(result, action.text, err);
 }
 
@@ -82,107 +106,44 @@ void pt_vk_buffer_destroy(pt_vk_device *device, pt_vk_buffer *buffer)
 {
     device->vk.DestroyBuffer(device->handle, buffer->handle, NULL);
     device->vk.FreeMemory(device->handle, buffer->memory, NULL);
+    device->held_bytes -= buffer->memory_size;
     *buffer = (pt_vk_buffer){0};
+}
+
+bool pt_vk_suits_shaders(const pt_vk_device *device, const pt_vk_buffer *buffer)
+{
+    return device->is_unified || (device->maps_device_memory && (buffer->properties & LOCAL));
+}
+
+static VkResult synchronize(pt_vk_device *device, const pt_vk_buffer *buffer,
+                            PFN_vkFlushMappedMemoryRanges call)
+{
+    if (!buffer->mapped || (buffer->properties & COHERENT) == COHERENT)
+        return VK_SUCCESS;
+    VkMappedMemoryRange all = {
+        .sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE,
+        .memory = buffer->memory,
+        .size = VK_WHOLE_SIZE,
+    };
+    return call(device->handle, 1, &all);
+}
+
+pteron_status pt_vk_buffer_flush(pt_vk_device *device, const pt_vk_buffer *buffer,
+                                 pteron_error *err)
+{
+    return pt_vk_check(synchronize(device, buffer, device->vk.FlushMappedMemoryRanges),
+                       "flush the host's writes", err);
+}
+
+pteron_status pt_vk_buffer_refresh(pt_vk_device *device, const pt_vk_buffer *buffer,
+                                   pteron_error *err)
+{
+    return pt_vk_check(synchronize(device, buffer, device->vk.InvalidateMappedMemoryRanges),
+                       "show the host its results", err);
 }
 
 void pt_vk_copy(pt_vk_device *device, pt_vk_commands *commands, pt_vk_range from, pt_vk_range to)
 {
     VkBufferCopy region = {from.offset, to.offset, to.size};
     device->vk.CmdCopyBuffer(commands->buffer, from.buffer->handle, to.buffer->handle, 1, &region);
-}
-
-pteron_status pt_vk_run_staged(pt_vk_device *device, pt_vk_commands *commands,
-                               const pt_vk_buffer *staging, pteron_error *err)
-{
-    if (staging->is_coherent)
-        return pt_vk_commands_run(device, commands, err);
-    VkMappedMemoryRange all = {
-        .sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE,
-        .memory = staging->memory,
-        .size = VK_WHOLE_SIZE,
-    };
-    PT_TRY(pt_vk_check(device->vk.FlushMappedMemoryRanges(device->handle, 1, &all),
-                       "flush the host's writes", err));
-    PT_TRY(pt_vk_commands_run(device, commands, err));
-    return pt_vk_check(device->vk.InvalidateMappedMemoryRanges(device->handle, 1, &all),
-                       "show the host its results", err);
-}
-
-/* ---- Uploads and downloads ---- */
-
-static pteron_status send_batch(pt_vk_upload *upload, pteron_error *err)
-{
-    if (upload->used == 0)
-        return PTERON_OK;
-    upload->used = 0;
-    PT_TRY(pt_vk_commands_end(upload->device, &upload->commands, err));
-    return pt_vk_run_staged(upload->device, &upload->commands, &upload->staging, err);
-}
-
-pteron_status pt_vk_upload_add(pt_vk_upload *upload, pt_vk_range to, uint8_t **contents,
-                               pteron_error *err)
-{
-    pt_vk_device *device = upload->device;
-    if (to.size > upload->staging.size - upload->used)
-        PT_TRY(send_batch(upload, err));
-    if (to.size > upload->staging.size) {
-        size_t size = pt_max((int64_t)to.size, pt_min((int64_t)upload->expected, BATCH_BYTES));
-        pt_vk_buffer_destroy(device, &upload->staging);
-        PT_TRY(pt_vk_buffer_create(device, size, PT_VK_STAGING, &upload->staging, err));
-    }
-    if (upload->used == 0)
-        PT_TRY(pt_vk_commands_begin(device, &upload->commands, err));
-    pt_vk_copy(device, &upload->commands, (pt_vk_range){&upload->staging, upload->used}, to);
-    *contents = upload->staging.mapped + upload->used;
-    upload->used += pt_round_up(to.size, device->backend.alignment);
-    return PTERON_OK;
-}
-
-pteron_status pt_vk_upload_finish(pt_vk_upload *upload, pteron_status status, pteron_error *err)
-{
-    if (status == PTERON_OK)
-        status = send_batch(upload, err);
-    pt_vk_commands_free(upload->device, &upload->commands);
-    pt_vk_buffer_destroy(upload->device, &upload->staging);
-    return status;
-}
-
-pteron_status pt_vk_buffer_write(pt_vk_device *device, const pt_vk_buffer *buffer, const void *data,
-                                 size_t size, pteron_error *err)
-{
-    if (size == 0)
-        return PTERON_OK;
-    pt_vk_upload upload = {device, size};
-    uint8_t *contents;
-    pteron_status status =
-        pt_vk_upload_add(&upload, (pt_vk_range){buffer, 0, size}, &contents, err);
-    if (status == PTERON_OK)
-        memcpy(contents, data, size);
-    return pt_vk_upload_finish(&upload, status, err);
-}
-
-static pteron_status download(pt_vk_device *device, pt_vk_range from, pt_vk_commands *commands,
-                              pt_vk_buffer *staging, pteron_error *err)
-{
-    PT_TRY(pt_vk_buffer_create(device, from.size, PT_VK_STAGING, staging, err));
-    PT_TRY(pt_vk_commands_begin(device, commands, err));
-    pt_vk_copy(device, commands, from, (pt_vk_range){staging, 0, from.size});
-    PT_TRY(pt_vk_commands_end(device, commands, err));
-    return pt_vk_run_staged(device, commands, staging, err);
-}
-
-pteron_status pt_vk_buffer_read(pt_vk_device *device, const pt_vk_buffer *buffer, void *data,
-                                size_t size, pteron_error *err)
-{
-    if (size == 0)
-        return PTERON_OK;
-    pt_vk_commands commands = {0};
-    pt_vk_buffer staging = {0};
-    pteron_status status =
-        download(device, (pt_vk_range){buffer, 0, size}, &commands, &staging, err);
-    if (status == PTERON_OK)
-        memcpy(data, staging.mapped, size);
-    pt_vk_commands_free(device, &commands);
-    pt_vk_buffer_destroy(device, &staging);
-    return status;
 }

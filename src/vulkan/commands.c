@@ -1,31 +1,31 @@
-/* Command buffers: barriers, submitting and waiting. */
-#include "vulkan/device.h"
+#include "vulkan/commands.h"
 
-/* Waking from a fence costs some 30 us, which matters only to a run that is shorter than this. */
+/* Waking from a fence costs some 30 us, so a thread spins when the end is near, but only so long.
+ */
 enum { SPIN_NANOSECONDS = 3 * 1000 * 1000 };
 
-static const struct work {
+static const struct scope {
     VkPipelineStageFlags stage;
     VkAccessFlags reads, writes;
-} works[] = {
+} scopes[] = {
     {VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_READ_BIT, VK_ACCESS_SHADER_WRITE_BIT},
     {VK_PIPELINE_STAGE_TRANSFER_BIT, VK_ACCESS_TRANSFER_READ_BIT, VK_ACCESS_TRANSFER_WRITE_BIT},
     {VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT, 0},
 };
 
-static struct work work_of(unsigned kinds)
+static struct scope scope_of(unsigned kinds)
 {
-    struct work all = {0};
-    for (size_t i = 0; i < PT_COUNT(works); i++) {
+    struct scope all = {0};
+    for (size_t i = 0; i < PT_COUNT(scopes); i++) {
         if (kinds >> i & 1)
-            all = (struct work){all.stage | works[i].stage, all.reads | works[i].reads,
-                                all.writes | works[i].writes};
+            all = (struct scope){all.stage | scopes[i].stage, all.reads | scopes[i].reads,
+                                 all.writes | scopes[i].writes};
     }
     return all;
 }
 
-static void barrier(pt_vk_device *device, pt_vk_commands *commands, struct work before,
-                    struct work after)
+static void barrier(pt_vk_device *device, pt_vk_commands *commands, struct scope before,
+                    struct scope after)
 {
     VkMemoryBarrier memory = {
         .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
@@ -38,7 +38,7 @@ static void barrier(pt_vk_device *device, pt_vk_commands *commands, struct work 
 
 void pt_vk_barrier(pt_vk_device *device, pt_vk_commands *commands, unsigned before, unsigned after)
 {
-    barrier(device, commands, work_of(before), work_of(after));
+    barrier(device, commands, scope_of(before), scope_of(after));
 }
 
 static pteron_status create(pt_vk_device *device, pt_vk_commands *commands, pteron_error *err)
@@ -72,13 +72,15 @@ static pteron_status create(pt_vk_device *device, pt_vk_commands *commands, pter
 pteron_status pt_vk_commands_begin(pt_vk_device *device, pt_vk_commands *commands,
                                    pteron_error *err)
 {
-    if (!commands->pool)
+    if (!commands->buffer) {
+        pt_vk_commands_free(device, commands);
         PT_TRY(create(device, commands, err));
+    }
     VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
     PT_TRY(pt_vk_check(device->vk.BeginCommandBuffer(commands->buffer, &info), "record commands",
                        err));
-    struct work before = work_of(PT_VK_COMPUTE | PT_VK_TRANSFER);
-    struct work after = before;
+    struct scope before = scope_of(PT_VK_COMPUTE | PT_VK_TRANSFER);
+    struct scope after = before;
     after.reads |= VK_ACCESS_UNIFORM_READ_BIT;
     barrier(device, commands, before, after);
     return PTERON_OK;
@@ -86,41 +88,87 @@ pteron_status pt_vk_commands_begin(pt_vk_device *device, pt_vk_commands *command
 
 pteron_status pt_vk_commands_end(pt_vk_device *device, pt_vk_commands *commands, pteron_error *err)
 {
-    pt_vk_barrier(device, commands, PT_VK_TRANSFER, PT_VK_HOST);
+    pt_vk_barrier(device, commands, PT_VK_COMPUTE | PT_VK_TRANSFER, PT_VK_HOST);
     return pt_vk_check(device->vk.EndCommandBuffer(commands->buffer), "record commands", err);
 }
 
-/* A software device needs the processor that spinning would take. */
-static VkResult wait_for(pt_vk_device *device, VkFence fence)
+/* A driver need not report the loss again, and may even call unfinished work done. */
+static VkResult note_loss(pt_vk_device *device, VkResult result)
 {
-    int64_t end = pt_monotonic_ns() + (device->backend.info.is_software ? 0 : SPIN_NANOSECONDS);
-    while (pt_monotonic_ns() < end) {
-        VkResult result = device->vk.GetFenceStatus(device->handle, fence);
-        if (result != VK_NOT_READY)
-            return result;
-        pt_thread_pause();
-    }
-    return device->vk.WaitForFences(device->handle, 1, &fence, VK_TRUE, UINT64_MAX);
+    if (result == VK_ERROR_DEVICE_LOST)
+        device->is_lost = true;
+    return device->is_lost ? VK_ERROR_DEVICE_LOST : result;
 }
 
-pteron_status pt_vk_commands_run(pt_vk_device *device, pt_vk_commands *commands, pteron_error *err)
+pteron_status pt_vk_submit(pt_vk_device *device, const VkSubmitInfo *info, VkFence fence,
+                           pteron_error *err)
+{
+    VkResult result = VK_ERROR_DEVICE_LOST;
+    pt_mutex_lock(&device->queue_mutex);
+    if (!device->is_lost)
+        result = device->vk.QueueSubmit(device->queue, 1, info, fence);
+    pt_mutex_unlock(&device->queue_mutex);
+    return pt_vk_check(note_loss(device, result), "submit commands", err);
+}
+
+pteron_status pt_vk_commands_submit(pt_vk_device *device, pt_vk_commands *commands,
+                                    pteron_error *err)
 {
     VkSubmitInfo info = {
         .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
         .commandBufferCount = 1,
         .pCommandBuffers = &commands->buffer,
     };
+    PT_TRY(pt_vk_commands_wait(device, commands, err));
     PT_TRY(pt_vk_check(device->vk.ResetFences(device->handle, 1, &commands->fence),
                        "submit commands", err));
-    pt_mutex_lock(&device->queue_mutex);
-    VkResult result = device->vk.QueueSubmit(device->queue, 1, &info, commands->fence);
-    pt_mutex_unlock(&device->queue_mutex);
-    PT_TRY(pt_vk_check(result, "submit commands", err));
-    return pt_vk_check(wait_for(device, commands->fence), "finish its commands", err);
+    PT_TRY(pt_vk_submit(device, &info, commands->fence, err));
+    commands->is_pending = true;
+    return PTERON_OK;
+}
+
+static VkResult sleep_on(pt_vk_device *device, const pt_vk_commands *commands, uint64_t nanoseconds)
+{
+    return device->vk.WaitForFences(device->handle, 1, &commands->fence, VK_TRUE, nanoseconds);
+}
+
+pteron_status pt_vk_commands_wait(pt_vk_device *device, pt_vk_commands *commands, pteron_error *err)
+{
+    if (!commands->is_pending)
+        return PTERON_OK;
+    VkResult result = note_loss(device, sleep_on(device, commands, UINT64_MAX));
+    commands->is_pending = result != VK_SUCCESS && result != VK_ERROR_DEVICE_LOST;
+    return pt_vk_check(result, "finish its commands", err);
+}
+
+/* The commands will take about as long as they did the last time. */
+static VkResult watch(pt_vk_device *device, const pt_vk_commands *commands)
+{
+    if (commands->last_wait > SPIN_NANOSECONDS)
+        sleep_on(device, commands, commands->last_wait - SPIN_NANOSECONDS / 2);
+    VkResult result = VK_NOT_READY;
+    for (int64_t end = pt_monotonic_ns() + SPIN_NANOSECONDS;
+         result == VK_NOT_READY && pt_monotonic_ns() < end; pt_thread_pause())
+        result = device->vk.GetFenceStatus(device->handle, commands->fence);
+    return note_loss(device, result);
+}
+
+pteron_status pt_vk_commands_watch(pt_vk_device *device, pt_vk_commands *commands,
+                                   pteron_error *err)
+{
+    /* A software device needs the processor that spinning would take. */
+    int64_t start = pt_monotonic_ns();
+    if (!device->backend.info.is_software && watch(device, commands) == VK_SUCCESS)
+        commands->is_pending = false;
+    PT_TRY(pt_vk_commands_wait(device, commands, err));
+    commands->last_wait = pt_monotonic_ns() - start;
+    return PTERON_OK;
 }
 
 void pt_vk_commands_free(pt_vk_device *device, pt_vk_commands *commands)
 {
+    pt_vk_commands_wait(device, commands, NULL);
     device->vk.DestroyFence(device->handle, commands->fence, NULL);
     device->vk.DestroyCommandPool(device->handle, commands->pool, NULL);
+    *commands = (pt_vk_commands){0};
 }

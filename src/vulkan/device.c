@@ -4,12 +4,15 @@
 #include "base/checked.h"
 #include "vulkan/vulkan.h"
 
+#include <stdlib.h>
+
 enum {
     MAX_DEVICES = 32,
     MAX_QUEUE_FAMILIES = 16,
     MAX_BINDING = 1 << 30, /* Shaders count positions in an int. */
     VECTOR_BYTES = 16,
     LAVAPIPE_TURNS = 65535,
+    WORK_OF_A_CORE = 1 << 28, /* In one submit: a phone takes some 50 ms, and an H200 one. */
 };
 
 static const char portability_subset[] = "VK_KHR_portability_subset";
@@ -36,6 +39,7 @@ static const struct kind *kind_of(const VkPhysicalDeviceProperties *properties)
 typedef struct candidate {
     VkPhysicalDevice physical;
     uint32_t queue_family;
+    uint32_t timestamp_bits;
     int rank;
 } candidate;
 
@@ -44,13 +48,14 @@ typedef struct candidates {
     int count;
 } candidates;
 
-static bool find_queue_family(const pt_vk_api *vk, VkPhysicalDevice physical, uint32_t *family)
+static bool find_queue_family(const pt_vk_api *vk, candidate *c)
 {
     VkQueueFamilyProperties families[MAX_QUEUE_FAMILIES];
     uint32_t count = MAX_QUEUE_FAMILIES;
-    vk->GetPhysicalDeviceQueueFamilyProperties(physical, &count, families);
-    for (*family = 0; *family < count; ++*family) {
-        if (families[*family].queueFlags & VK_QUEUE_COMPUTE_BIT)
+    vk->GetPhysicalDeviceQueueFamilyProperties(c->physical, &count, families);
+    for (c->queue_family = 0; c->queue_family < count; c->queue_family++) {
+        c->timestamp_bits = families[c->queue_family].timestampValidBits;
+        if (families[c->queue_family].queueFlags & VK_QUEUE_COMPUTE_BIT)
             return true;
     }
     return false;
@@ -66,9 +71,9 @@ static pteron_status find_candidates(const pt_vk_api *vk, candidates *found, pte
     for (uint32_t i = 0; i < count; i++) {
         VkPhysicalDeviceProperties properties;
         vk->GetPhysicalDeviceProperties(all[i], &properties);
-        uint32_t family;
-        if (properties.apiVersion >= VK_API_VERSION_1_1 && find_queue_family(vk, all[i], &family))
-            found->at[found->count++] = (candidate){all[i], family, kind_of(&properties)->rank};
+        candidate c = {all[i], .rank = kind_of(&properties)->rank};
+        if (properties.apiVersion >= VK_API_VERSION_1_1 && find_queue_family(vk, &c))
+            found->at[found->count++] = c;
     }
     return PTERON_OK;
 }
@@ -159,13 +164,43 @@ static void read_limits(pt_vk_device *device, VkPhysicalDevice physical, extensi
                                                amd.computeUnitsPerShaderArray;
     bool is_lavapipe = all.properties.vendorID == VK_VENDOR_ID_MESA &&
                        all.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    cores = cores ? cores : kind_of(&all.properties)->cores;
     device->limits = (pt_vk_limits){
-        .cores = cores ? cores : kind_of(&all.properties)->cores,
+        .cores = cores,
         .max_groups = limits->maxComputeWorkGroupCount[0],
         .max_turns = is_lavapipe ? LAVAPIPE_TURNS : INT64_MAX,
+        .max_work = cores * WORK_OF_A_CORE,
     };
     device->backend.alignment = pt_max(limits->minStorageBufferOffsetAlignment, VECTOR_BYTES);
     device->backend.max_buffer_size = pt_min(limits->maxStorageBufferRange, MAX_BINDING);
+}
+
+/* A discrete card lets the host see its memory too, but only across the bus, and so uncached. */
+static bool has_unified_memory(const pt_vk_device *device)
+{
+    VkMemoryPropertyFlags wanted =
+        VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+    if (device->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU)
+        wanted |= VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+    for (uint32_t i = 0; i < device->memory.memoryTypeCount; i++) {
+        if ((device->memory.memoryTypes[i].propertyFlags & wanted) == wanted)
+            return true;
+    }
+    return false;
+}
+
+static pteron_status choose_memory(pt_vk_device *device, pteron_error *err)
+{
+    const char *forced = getenv("PTERON_VULKAN_MEMORY");
+    device->is_unified = has_unified_memory(device);
+    device->maps_device_memory = true;
+    if (!forced || !*forced)
+        return PTERON_OK;
+    device->is_unified = device->maps_device_memory = strcmp(forced, "shared") == 0;
+    if (device->is_unified || strcmp(forced, "staged") == 0)
+        return PTERON_OK;
+    return pt_fail(err, PTERON_BAD_ARGUMENT,
+                   "PTERON_VULKAN_MEMORY is '%s', wanted shared or staged", forced);
 }
 
 static pteron_status create_device(pt_vk_device *device, const candidate *chosen,
@@ -191,6 +226,7 @@ static pteron_status create_device(pt_vk_device *device, const candidate *chosen
                        "open the device", err));
     device->handle = handle;
     device->queue_family = chosen->queue_family;
+    device->timestamp_bits = chosen->timestamp_bits;
     pt_vk_api_load_device(&device->vk, handle);
     device->vk.GetDeviceQueue(handle, chosen->queue_family, 0, &device->queue);
     return PTERON_OK;
@@ -218,7 +254,8 @@ pteron_status pt_vk_device_open(pt_vk_device *device, int choice, pteron_error *
         describe(&device->properties, choice, &device->name, &device->description);
     pteron_status status = create_device(device, chosen, offered, err);
     pt_release(allocator, offered.at);
-    return status;
+    PT_TRY(status);
+    return choose_memory(device, err);
 }
 
 void pt_vk_device_close(pt_vk_device *device)

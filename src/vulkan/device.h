@@ -1,4 +1,4 @@
-/* An open Vulkan device, and the command buffers that are run on its queue. */
+/* An open Vulkan device. */
 #ifndef PT_VULKAN_DEVICE_H
 #define PT_VULKAN_DEVICE_H
 
@@ -6,11 +6,14 @@
 #include "plan/weights.h"
 #include "vulkan/api.h"
 
+#include <stdatomic.h>
+
 /* What kernels and dispatches are fitted to. */
 typedef struct pt_vk_limits {
     int64_t cores;      /* Multiprocessors or compute units; a guess if the driver does not say. */
     int64_t max_groups; /* On one axis of a dispatch. */
     int64_t max_turns;  /* Of all the loops of one thread. Lavapipe cuts more short, silently. */
+    int64_t max_work;   /* Multiplications in one submit, which a watchdog must have time for. */
 } pt_vk_limits;
 
 typedef struct pt_vk_device {
@@ -21,9 +24,15 @@ typedef struct pt_vk_device {
     VkPhysicalDeviceMemoryProperties memory;
     pt_vk_limits limits;
 
+    bool is_unified;         /* Shaders lose nothing by working in memory that the host can read. */
+    bool maps_device_memory; /* The host may write to it, where a memory type allows that. */
+    atomic_size_t held_bytes;
+
     VkQueue queue;
     uint32_t queue_family;
+    uint32_t timestamp_bits;
     pt_mutex queue_mutex;
+    atomic_bool is_lost;
 
     struct pt_vk_pipelines *pipelines;
     pt_weight_cache weights;
@@ -38,25 +47,5 @@ static inline pt_vk_device *pt_vk_device_of(pt_backend *backend)
 /* The device starts zeroed but for its allocator. Close it even if opening fails. */
 pteron_status pt_vk_device_open(pt_vk_device *device, int choice, pteron_error *err);
 void pt_vk_device_close(pt_vk_device *device);
-
-/* A command buffer that can be run many times, by one thread at a time. It starts zeroed. */
-typedef struct pt_vk_commands {
-    VkCommandPool pool;
-    VkCommandBuffer buffer;
-    VkFence fence;
-} pt_vk_commands;
-
-/* The kinds of work that a barrier stands between, a bit for each. */
-typedef enum pt_vk_work { PT_VK_COMPUTE = 1, PT_VK_TRANSFER = 2, PT_VK_HOST = 4 } pt_vk_work;
-
-/* The commands see all that earlier ones on the queue wrote, and the host sees all they write. */
-pteron_status pt_vk_commands_begin(pt_vk_device *device, pt_vk_commands *commands,
-                                   pteron_error *err);
-pteron_status pt_vk_commands_end(pt_vk_device *device, pt_vk_commands *commands, pteron_error *err);
-void pt_vk_barrier(pt_vk_device *device, pt_vk_commands *commands, unsigned before, unsigned after);
-
-/* Returns once the device has finished them. */
-pteron_status pt_vk_commands_run(pt_vk_device *device, pt_vk_commands *commands, pteron_error *err);
-void pt_vk_commands_free(pt_vk_device *device, pt_vk_commands *commands);
 
 #endif

@@ -91,7 +91,7 @@ static pteron_status schedule_plan(pt_vk_recorder *r, replay *p)
         PT_TRY(pt_vk_buffer_create(r->device, fault.size, PT_VK_ON_DEVICE, &p->fault, r->err));
     if (r->spill_size)
         PT_TRY(pt_vk_buffer_create(r->device, r->spill_size, PT_VK_ON_DEVICE, &p->spill, r->err));
-    return pt_vk_buffer_create(r->device, staged, PT_VK_STAGING, &p->staging, r->err);
+    return pt_vk_buffer_create(r->device, staged, PT_VK_FOR_READING, &p->staging, r->err);
 }
 
 /* ---- From a schedule to a command buffer ---- */
@@ -181,7 +181,7 @@ static pteron_status encode_waves(encoder *e, const pt_vk_schedule *schedule, pt
     for (size_t i = 0; i < schedule->waves.count; i++) {
         const pt_vk_wave *wave = &schedule->waves.at[i];
         if (i > 0)
-            pt_vk_barrier(e->device, commands, wave[-1].work, wave->work);
+            pt_vk_barrier(e->device, commands, wave[-1].kinds, wave->kinds);
         for (const pt_vk_command *command = wave->first; command; command = command->next)
             PT_TRY(encode_command(e, command, err));
     }
@@ -270,7 +270,11 @@ pteron_status pt_vk_run(pt_backend *backend, pt_recording *recording, void *cons
         if (plan->ports[i].size)
             memcpy(p->staging.mapped + staged, ports[i], plan->ports[i].size);
     }
-    PT_TRY(pt_vk_run_staged(pt_vk_device_of(backend), &p->commands, &p->staging, err));
+    pt_vk_device *device = pt_vk_device_of(backend);
+    PT_TRY(pt_vk_buffer_flush(device, &p->staging, err));
+    PT_TRY(pt_vk_commands_submit(device, &p->commands, err));
+    PT_TRY(pt_vk_commands_watch(device, &p->commands, err));
+    PT_TRY(pt_vk_buffer_refresh(device, &p->staging, err));
     PT_TRY(check_fault(p, err));
     for (; i < plan->input_count + plan->output_count;
          staged = next_staged(staged, plan->ports[i++].size)) {

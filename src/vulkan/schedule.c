@@ -45,8 +45,10 @@ pteron_status pt_vk_schedule_add(pt_vk_schedule *schedule, const pt_vk_command *
     pt_vk_wave *wave = &schedule->waves.at[index];
     *(wave->last ? &wave->last->next : &wave->first) = kept;
     wave->last = kept;
+    kept->work = schedule->next_work;
+    schedule->next_work = 0;
     wave->count++;
-    wave->work |= command->pipeline ? PT_VK_COMPUTE : PT_VK_TRANSFER;
+    wave->kinds |= command->pipeline ? PT_VK_COMPUTE : PT_VK_TRANSFER;
     schedule->dispatch_count += command->pipeline != VK_NULL_HANDLE;
     return PTERON_OK;
 }

@@ -14,13 +14,14 @@ typedef struct pt_vk_command {
     pt_vk_range bound[SLOTS]; /* The first is written. */
     pt_vk_push push;
     pt_vk_table table;
+    int64_t work; /* In multiplications. A launch's first command stands for all of them. */
     struct pt_vk_command *next; /* In its wave. */
 } pt_vk_command;
 
 typedef struct pt_vk_wave {
     pt_vk_command *first, *last;
     size_t count;
-    unsigned work; /* pt_vk_work */
+    unsigned kinds; /* pt_vk_kind */
 } pt_vk_wave;
 
 /* To make one, set the arena's allocator and zero the rest. */
@@ -29,6 +30,7 @@ typedef struct pt_vk_schedule {
     PT_LIST(pt_vk_wave) waves;
     size_t first_open; /* No command joins a wave before this one. */
     size_t dispatch_count;
+    int64_t next_work; /* The next command takes it. */
 } pt_vk_schedule;
 
 pteron_status pt_vk_schedule_add(pt_vk_schedule *schedule, const pt_vk_command *command,

@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "vulkan/pack.h"
+#include "vulkan/transfer.h"
 
 #include <stdatomic.h>
 
@@ -127,25 +128,26 @@ static pteron_status fill_chunk(pt_vk_holdings *holdings, size_t *next, pteron_e
     return pt_vk_buffer_create(device, size, PT_VK_ON_DEVICE, &chunk->buffer, err);
 }
 
-static pteron_status send_all(pt_vk_holdings *holdings, pt_vk_upload *upload, pteron_error *err)
+static pteron_status send_all(pt_vk_holdings *holdings, pt_vk_transfer *transfer, pteron_error *err)
 {
     for (size_t i = 0; i < holdings->all.count; i++) {
         const pt_vk_holding *holding = holdings->all.at[i];
         uint8_t *contents;
         if (holding->is_shared)
             continue;
-        PT_TRY(pt_vk_upload_add(upload, holding->weights->range, &contents, err));
+        PT_TRY(pt_vk_upload(transfer, holding->weights->range, &contents, err));
         for (part *p = holding->parts; p < holding->parts + holding->part_count; p++) {
             pt_vk_pack(&p->source, &p->constant->recipe, contents + p->constant->offset);
             pt_weights_evict(&(pt_node){.in = &p->value, .input_count = 1}, 1);
         }
     }
-    return PTERON_OK;
+    PT_TRY(pt_vk_transfer_send(transfer, err));
+    return pt_vk_transfer_wait(transfer, err);
 }
 
 pteron_status pt_vk_weights_upload(pt_vk_holdings *holdings, pteron_error *err)
 {
-    pt_vk_upload upload = {holdings->device};
+    pt_vk_transfer transfer = {holdings->device};
     for (size_t i = 0; i < holdings->all.count;) {
         if (holdings->all.at[i]->is_shared) {
             i++;
@@ -153,9 +155,11 @@ pteron_status pt_vk_weights_upload(pt_vk_holdings *holdings, pteron_error *err)
         }
         const pt_vk_weights *first = holdings->all.at[i]->weights;
         PT_TRY(fill_chunk(holdings, &i, err));
-        upload.expected += first->chunk->buffer.size;
+        transfer.expected += first->chunk->buffer.size;
     }
-    PT_TRY(pt_vk_upload_finish(&upload, send_all(holdings, &upload, err), err));
+    pteron_status status = send_all(holdings, &transfer, err);
+    pt_vk_transfer_free(&transfer);
+    PT_TRY(status);
     for (size_t i = 0; i < holdings->all.count; i++) {
         pt_vk_holding *holding = holdings->all.at[i];
         if (!holding->is_shared)

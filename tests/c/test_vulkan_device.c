@@ -95,6 +95,7 @@ static int restore(void **state)
 {
     pt_vk_device *device = vulkan_of(*state);
     device->vk = real;
+    device->is_lost = false;
     device->limits = real_limits;
     device->backend.max_buffer_size = real_buffer_size;
     return test_validation_check(state);
