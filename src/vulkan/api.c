@@ -64,10 +64,12 @@ static pteron_status create_instance(pt_vk_api *vk, PFN_vkGetInstanceProcAddr fi
     bool is_portable = pt_vk_has_extension(extensions, count, portability);
     pt_release(allocator, extensions);
 
+    FUNCTION(find, NULL, EnumerateInstanceVersion)(&vk->version);
+    vk->version = vk->version >= VK_API_VERSION_1_3 ? VK_API_VERSION_1_3 : VK_API_VERSION_1_1;
     VkApplicationInfo application = {
         .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
         .pEngineName = "Pteron",
-        .apiVersion = VK_API_VERSION_1_1,
+        .apiVersion = vk->version,
     };
     VkInstanceCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
@@ -79,6 +81,7 @@ static pteron_status create_instance(pt_vk_api *vk, PFN_vkGetInstanceProcAddr fi
     VkInstance instance;
     PT_TRY(pt_vk_check(FUNCTION(find, NULL, CreateInstance)(&info, NULL, &instance), "start", err));
     vk->instance = instance;
+    vk->find = find;
     return PTERON_OK;
 }
 

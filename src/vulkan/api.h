@@ -15,6 +15,7 @@
     F(EnumerateDeviceExtensionProperties)                                                          \
     F(EnumeratePhysicalDevices)                                                                    \
     F(GetDeviceProcAddr)                                                                           \
+    F(GetPhysicalDeviceFeatures2)                                                                  \
     F(GetPhysicalDeviceMemoryProperties)                                                           \
     F(GetPhysicalDeviceProperties)                                                                 \
     F(GetPhysicalDeviceProperties2)                                                                \
@@ -74,7 +75,9 @@
 
 typedef struct pt_vk_api {
     pt_library *loader;
+    PFN_vkGetInstanceProcAddr find;
     VkInstance instance;
+    uint32_t version; /* That the instance was made for. */
 #define PT_VK_MEMBER(name) PFN_vk##name name;
     PT_VK_INSTANCE_FUNCTIONS(PT_VK_MEMBER)
     PT_VK_DEVICE_FUNCTIONS(PT_VK_MEMBER)

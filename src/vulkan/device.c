@@ -15,8 +15,6 @@ enum {
     WORK_OF_A_CORE = 1 << 28, /* In one submit: a phone takes some 50 ms, and an H200 one. */
 };
 
-static const char portability_subset[] = "VK_KHR_portability_subset";
-
 static const struct kind {
     int rank;
     int cores;
@@ -78,14 +76,46 @@ static pteron_status find_candidates(const pt_vk_api *vk, candidates *found, pte
     return PTERON_OK;
 }
 
-static pteron_device_info describe(const VkPhysicalDeviceProperties *properties, int index,
-                                   pt_text *name, pt_text *description)
+typedef struct extensions {
+    VkExtensionProperties *at;
+    uint32_t count;
+} extensions;
+
+/* How a device would be made, and what it could then do. It starts zeroed, and must not move. */
+typedef struct proposal {
+    extensions offered; /* The caller releases them. */
+    pt_vk_request request;
+    VkDeviceCreateInfo info; /* Without queues. */
+    pt_vk_abilities abilities;
+} proposal;
+
+static pteron_status propose(const pt_vk_api *vk, VkPhysicalDevice physical,
+                             const pteron_allocator *allocator, proposal *p, pteron_error *err)
+{
+    extensions *offered = &p->offered;
+    vk->EnumerateDeviceExtensionProperties(physical, NULL, &offered->count, NULL);
+    offered->at = pt_allocate_zeroed(allocator, offered->count, sizeof *offered->at);
+    if (!offered->at)
+        return pt_fail_memory(err, offered->count * sizeof *offered->at);
+    vk->EnumerateDeviceExtensionProperties(physical, NULL, &offered->count, offered->at);
+    PT_TRY(pt_vk_request_make(vk, physical, offered->at, offered->count, &p->request, err));
+    p->info = (VkDeviceCreateInfo){
+        .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+        .pNext = p->request.chain,
+        .enabledExtensionCount = p->request.extension_count,
+        .ppEnabledExtensionNames = p->request.extensions,
+    };
+    return pt_vk_abilities_read(vk, physical, &p->info, &p->abilities, err);
+}
+
+static pteron_device_info describe(const VkPhysicalDeviceProperties *properties, pt_vk_tier tier,
+                                   int index, pt_text *name, pt_text *description)
 {
     *name = *description = (pt_text){0};
     pt_append(name->text, sizeof name->text, "vulkan:%d", index);
-    pt_append(description->text, sizeof description->text, "%.140s, Vulkan %u.%u, plain tier",
+    pt_append(description->text, sizeof description->text, "%.120s, Vulkan %u.%u, %s",
               properties->deviceName, VK_API_VERSION_MAJOR(properties->apiVersion),
-              VK_API_VERSION_MINOR(properties->apiVersion));
+              VK_API_VERSION_MINOR(properties->apiVersion), pt_vk_tier_text(tier).text);
     return (pteron_device_info){
         .name = name->text,
         .description = description->text,
@@ -104,11 +134,16 @@ pteron_status pt_vulkan_list(void (*visit)(void *context, const pteron_device_in
     if (status == PTERON_OK)
         status = find_candidates(&vk, &found, &failure);
     for (int i = 0; i < found.count; i++) {
+        proposal p = {0};
+        status = propose(&vk, found.at[i].physical, &allocator, &p, &failure);
+        pt_release(&allocator, p.offered.at);
+        if (status != PTERON_OK)
+            break;
         VkPhysicalDeviceProperties properties;
         pt_text name;
         pt_text description;
         vk.GetPhysicalDeviceProperties(found.at[i].physical, &properties);
-        pteron_device_info info = describe(&properties, i, &name, &description);
+        pteron_device_info info = describe(&properties, p.abilities.tier, i, &name, &description);
         visit(context, &info);
     }
     pt_vk_api_close(&vk);
@@ -137,11 +172,6 @@ static pteron_status choose(const candidates *found, int *choice, pteron_error *
 }
 
 /* ---- Opening one ---- */
-
-typedef struct extensions {
-    VkExtensionProperties *at;
-    uint32_t count;
-} extensions;
 
 static void read_limits(pt_vk_device *device, VkPhysicalDevice physical, extensions offered)
 {
@@ -204,23 +234,17 @@ static pteron_status choose_memory(pt_vk_device *device, pteron_error *err)
 }
 
 static pteron_status create_device(pt_vk_device *device, const candidate *chosen,
-                                   extensions offered, pteron_error *err)
+                                   VkDeviceCreateInfo info, pteron_error *err)
 {
     const float priority = 0.5F;
-    const char *subset = portability_subset;
     VkDeviceQueueCreateInfo queue = {
         .sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
         .queueFamilyIndex = chosen->queue_family,
         .queueCount = 1,
         .pQueuePriorities = &priority,
     };
-    VkDeviceCreateInfo info = {
-        .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-        .queueCreateInfoCount = 1,
-        .pQueueCreateInfos = &queue,
-        .enabledExtensionCount = pt_vk_has_extension(offered.at, offered.count, subset),
-        .ppEnabledExtensionNames = &subset,
-    };
+    info.queueCreateInfoCount = 1;
+    info.pQueueCreateInfos = &queue;
     VkDevice handle;
     PT_TRY(pt_vk_check(device->vk.CreateDevice(chosen->physical, &info, NULL, &handle),
                        "open the device", err));
@@ -243,17 +267,16 @@ pteron_status pt_vk_device_open(pt_vk_device *device, int choice, pteron_error *
     PT_TRY(choose(&found, &choice, err));
 
     const candidate *chosen = &found.at[choice];
-    extensions offered = {0};
-    vk->EnumerateDeviceExtensionProperties(chosen->physical, NULL, &offered.count, NULL);
-    offered.at = pt_allocate_zeroed(allocator, offered.count, sizeof *offered.at);
-    if (!offered.at)
-        return pt_fail_memory(err, offered.count * sizeof *offered.at);
-    vk->EnumerateDeviceExtensionProperties(chosen->physical, NULL, &offered.count, offered.at);
-    read_limits(device, chosen->physical, offered);
-    device->backend.info =
-        describe(&device->properties, choice, &device->name, &device->description);
-    pteron_status status = create_device(device, chosen, offered, err);
-    pt_release(allocator, offered.at);
+    proposal p = {0};
+    pteron_status status = propose(vk, chosen->physical, allocator, &p, err);
+    if (status == PTERON_OK) {
+        read_limits(device, chosen->physical, p.offered);
+        device->abilities = p.abilities;
+        device->backend.info = describe(&device->properties, p.abilities.tier, choice,
+                                        &device->name, &device->description);
+        status = create_device(device, chosen, p.info, err);
+    }
+    pt_release(allocator, p.offered.at);
     PT_TRY(status);
     return choose_memory(device, err);
 }

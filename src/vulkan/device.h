@@ -4,7 +4,7 @@
 
 #include "plan/backend.h"
 #include "plan/weights.h"
-#include "vulkan/api.h"
+#include "vulkan/features.h"
 
 #include <stdatomic.h>
 
@@ -23,6 +23,7 @@ typedef struct pt_vk_device {
     VkPhysicalDeviceProperties properties;
     VkPhysicalDeviceMemoryProperties memory;
     pt_vk_limits limits;
+    pt_vk_abilities abilities;
 
     bool is_unified;         /* Shaders lose nothing by working in memory that the host can read. */
     bool maps_device_memory; /* The host may write to it, where a memory type allows that. */
