@@ -44,6 +44,8 @@ static const struct feature {
      FIELD(SHADER_FLOAT16_INT8_FEATURES, ShaderFloat16Int8Features, shaderFloat16)},
     {PT_VK_TIER_KHR, CORE(2, vulkanMemoryModel),
      FIELD(VULKAN_MEMORY_MODEL_FEATURES, VulkanMemoryModelFeatures, vulkanMemoryModel)},
+    {PT_VK_TIER_KHR, CORE(2, vulkanMemoryModelDeviceScope), /* Or no shader may use atomics. */
+     FIELD(VULKAN_MEMORY_MODEL_FEATURES, VulkanMemoryModelFeatures, vulkanMemoryModelDeviceScope)},
     {PT_VK_TIER_KHR, CORE(3, computeFullSubgroups),
      FIELD(SUBGROUP_SIZE_CONTROL_FEATURES, SubgroupSizeControlFeatures, computeFullSubgroups)},
     {PT_VK_TIER_KHR,

@@ -28,7 +28,7 @@ set(nv2_needs GL_NV_cooperative_matrix2 VK_NV_cooperative_matrix2)
 function(pteron_tools_have result glsl_extension header_macro)
   file(WRITE ${generated}/probe.comp
        "#version 450\n#extension ${glsl_extension} : require\nvoid main() {}\n")
-  execute_process(COMMAND ${PTERON_GLSLC} --target-env=vulkan1.1 -o probe.spv probe.comp
+  execute_process(COMMAND ${PTERON_GLSLC} --target-env=vulkan1.3 -o probe.spv probe.comp
                   WORKING_DIRECTORY ${generated} RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
   file(STRINGS ${PTERON_VULKAN_INCLUDE}/vulkan/vulkan_core.h declared
        REGEX "^#define ${header_macro} 1")
