@@ -7,6 +7,7 @@ option(PTERON_COREML "Read Core ML models and payloads" ON)
 option(PTERON_VULKAN "Build the Vulkan back end, if there is a shader compiler" ON)
 option(PTERON_COMMAND "Build the pteron command" ON)
 option(PTERON_TESTS "Build the C tests and the examples" OFF)
+option(PTERON_FUZZ "Build the fuzz targets with libFuzzer, which needs clang" OFF)
 option(PTERON_WERROR "Treat warnings as errors" OFF)
 set(PTERON_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -29,6 +30,10 @@ if(PTERON_SANITIZE)
   add_compile_definitions(PT_SANITIZE)
   add_compile_options(-fsanitize=${PTERON_SANITIZE} -fno-sanitize-recover=all -g -O1)
   add_link_options(-fsanitize=${PTERON_SANITIZE})
+endif()
+if(PTERON_FUZZ)
+  # Edges alone: tracing every comparison would cost most of the time, in bounds checks.
+  add_compile_options(-fsanitize-coverage=inline-8bit-counters,pc-table)
 endif()
 
 find_package(Threads REQUIRED)
@@ -60,6 +65,10 @@ if(PTERON_TESTS)
   enable_testing()
   add_subdirectory(tests/c)
   add_subdirectory(examples)
+endif()
+
+if(PTERON_TESTS OR PTERON_FUZZ)
+  add_subdirectory(fuzz)
 endif()
 
 # A wheel has the library inside the package, and the command on the PATH.

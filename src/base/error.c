@@ -3,6 +3,49 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Controls, and what breaks a line or changes the direction of the text around it. */
+static bool is_shown(uint32_t code)
+{
+    static const uint32_t hidden[][2] = {
+        {0, 0x1f},        {0x7f, 0x9f},     {0x61c, 0x61c},   {0x200e, 0x200f},
+        {0x2028, 0x202e}, {0x2066, 0x2069}, {0xd800, 0xdfff}, {0x110000, UINT32_MAX},
+    };
+    for (size_t i = 0; i < PT_COUNT(hidden); i++)
+        if (code >= hidden[i][0] && code <= hidden[i][1])
+            return false;
+    return true;
+}
+
+/* The length of the UTF-8 character at `text`; 0 if it is malformed or is not to be shown. */
+static size_t printable_length(const unsigned char *text)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    size_t length = 0;
+    while (*text << length & 0x80)
+        length++;
+    if (length == 0)
+        return is_shown(*text);
+    if (length == 1 || length >= PT_COUNT(least))
+        return 0;
+    uint32_t code = *text & 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if (text[i] >> 6 != 2)
+            return 0;
+        code = code << 6 | (text[i] & 0x3fU);
+    }
+    return code >= least[length] && is_shown(code) ? length : 0;
+}
+
+static void make_printable(char *text)
+{
+    while (*text) {
+        size_t length = printable_length((const unsigned char *)text);
+        if (!length)
+            *text++ = '?';
+        text += length;
+    }
+}
+
 void pt_error_vset(pteron_error *err, pteron_status status, const char *format, va_list args)
 {
     if (!err)
@@ -10,9 +53,7 @@ void pt_error_vset(pteron_error *err, pteron_status status, const char *format, 
     char message[sizeof err->message]; /* An argument may be the sentence that is being replaced. */
     if (vsnprintf(message, sizeof message, format, args) >= (int)sizeof message)
         memcpy(message + sizeof message - sizeof "...", "...", sizeof "...");
-    for (char *c = message; *c; c++)
-        if ((unsigned char)*c < ' ' || *c == '\x7f')
-            *c = '?';
+    make_printable(message);
     err->status = status;
     memcpy(err->message, message, strlen(message) + 1);
 }

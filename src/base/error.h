@@ -19,8 +19,8 @@
             return try_status;                                                                     \
     } while (0)
 
-/* Control characters become '?', since names come from files and the sentence goes to terminals.
- * A sentence that does not fit ends in "...". `err` may be NULL. */
+/* Whatever is not printable UTF-8 becomes '?', since names come from files and the sentence goes to
+ * terminals. A sentence that does not fit ends in "...". `err` may be NULL. */
 void pt_error_set(pteron_error *err, pteron_status status, const char *format, ...) PT_PRINTF(3, 4);
 void pt_error_vset(pteron_error *err, pteron_status status, const char *format, va_list args)
     PT_PRINTF(3, 0);
