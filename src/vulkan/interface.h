@@ -14,7 +14,7 @@ enum {
     GROUP_SIZE = 128, /* Invocations in every workgroup. */
     SLOTS = 4,        /* Storage bindings. The first is the result's, and the only one written. */
     OPERANDS = 14,
-    OPTIONS = 12,
+    OPTIONS = 24,
     ARGS = 17,
     TABLE_COLUMNS = 16,
     TABLE_ROWS = 8,
@@ -158,6 +158,33 @@ enum {
  * of columns, and the depth of a turn. */
 enum { TILE_THREADS_ACROSS = 8, TILE_THREADS_DOWN = GROUP_SIZE / TILE_THREADS_ACROSS };
 enum { PRODUCT_OPTION_SHARED_X = PRODUCT_OPTION_TILE + 1, PRODUCT_OPTION_SHARED_W };
+
+/* A matvec may first normalize and quantize its rows, and may compute a twin: a second product of
+ * them, which is its epilogue's one other operand. These take the numbers of a map's operands. */
+enum {
+    MATVEC_SHIFT = OPERAND_MAP,
+    MATVEC_TWIN_W,
+    MATVEC_TWIN_BIAS,
+    MATVEC_TWIN_SCALE,
+    MATVEC_TWIN_ZERO,
+    MATVEC_GAIN,
+};
+enum {
+    MATVEC_OPTION_STEP = PRODUCT_OPTION_TILE, /* The rows of w in one load. */
+    MATVEC_OPTION_TURN,                       /* The loads that a thread has in flight. */
+    MATVEC_OPTION_HELD,                       /* A thread's vectors of one chunk of x. */
+    MATVEC_OPTION_LONG,                       /* A row may have several chunks. */
+    MATVEC_OPTION_NORM,
+    MATVEC_OPTION_EPSILON,
+    MATVEC_OPTION_QUANTIZES, /* To this dtype. The next four are pt_qparams_attrs. */
+    MATVEC_OPTION_SYMMETRIC,
+    MATVEC_OPTION_LOW,
+    MATVEC_OPTION_HIGH,
+    MATVEC_OPTION_LEAST_SCALE,
+    MATVEC_OPTION_TWIN,
+};
+enum { MATVEC_RMS_NORM = 1, MATVEC_LAYER_NORM };
+enum { MATVEC_MOST_HELD = 4 };
 
 /* ---- Attention. The inputs of pt_attention_input, in an order that gives k and v a slot each. */
 

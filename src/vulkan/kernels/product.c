@@ -2,13 +2,12 @@
 #include "base/checked.h"
 #include "graph/build.h"
 #include "vulkan/kernels/kernels.h"
-#include "vulkan/kernels/tiling.h"
+#include "vulkan/kernels/matvec.h"
 
 /* ARRANGE lays out weights that are computed by the run. MAIN is tiles, depthwise or exact. */
 enum { ARRANGE, MAIN, MATVEC, JOIN, EPILOGUE };
 enum { W = OPERAND_X + PT_PRODUCT_W };
 enum {
-    FEW_ROWS = 4,
     MOST_TAPS_A_TURN = 25,
     TYPICAL_EXTENT = 128, /* Stands in for one that varies, when tiles are chosen. */
 };
@@ -89,7 +88,7 @@ static int64_t bound_on_rows(const pt_node *node, bool most)
     int64_t rows = 1;
     for (int axis = node->op == PT_OP_CONV ? 0 : shape->rank - 2; axis < shape->rank - 1; axis++) {
         int64_t extent = most ? shape->dim[axis]->high : shape->dim[axis]->low;
-        rows = pt_min(rows * pt_min(pt_max(extent, 1), FEW_ROWS + 1), FEW_ROWS + 1);
+        rows = pt_min(rows * pt_min(pt_max(extent, 1), PT_VK_FEW_ROWS + 1), PT_VK_FEW_ROWS + 1);
     }
     return rows;
 }
@@ -106,10 +105,10 @@ static bool refine(const pt_node *node, pt_claim *claim)
     }
     claim->packed |= (uint32_t)f.is_packed << PT_PRODUCT_W;
     claim->strided = (uint32_t)(!f.is_packed && !f.is_conv) << PT_PRODUCT_W;
-    claim->kernel = f.is_exact                              ? "exact"
-                    : f.is_depthwise                        ? "depthwise"
-                    : bound_on_rows(node, true) <= FEW_ROWS ? "matvec"
-                                                            : "tiles";
+    claim->kernel = f.is_exact                                    ? "exact"
+                    : f.is_depthwise                              ? "depthwise"
+                    : bound_on_rows(node, true) <= PT_VK_FEW_ROWS ? "matvec"
+                                                                  : "tiles";
     return true;
 }
 
@@ -181,11 +180,23 @@ static void add_finishing(const pt_vk_step *step, pt_vk_pass *pass, const form *
     pt_vk_add_epilogue(step, pass, f->wide_result);
 }
 
+static pt_vk_sizes typical_sizes(const pt_node *node, const form *f)
+{
+    pt_tensor w = typical(node->in[PT_PRODUCT_W]);
+    pt_tensor result = typical(node->out);
+    return sizes_of(f, &w, &result);
+}
+
+static void add_matvec(pt_vk_step *step, const form *f)
+{
+    pt_vk_pass *pass = add_summing(step, MATVEC, PT_VK_MATVEC, f);
+    add_finishing(step, pass, f);
+    pt_vk_fit_matvec(step, pass, typical_sizes(step->node, f));
+}
+
 static void add_tiles(pt_vk_step *step, const form *f)
 {
-    pt_tensor w = typical(step->node->in[PT_PRODUCT_W]);
-    pt_tensor result = typical(step->node->out);
-    pt_vk_sizes sizes = sizes_of(f, &w, &result);
+    pt_vk_sizes sizes = typical_sizes(step->node, f);
     pt_vk_tile tile = pt_vk_choose_tile(step->device, sizes);
     pt_vk_pass *pass = add_summing(step, MAIN, PT_VK_TILES, f);
     pt_vk_set_tile(pass, tile);
@@ -227,9 +238,9 @@ static void describe(pt_vk_step *step)
             pt_vk_set_option(pass, PRODUCT_OPTION_TILE, taps_a_turn(step->device, node));
         return;
     }
-    if (bound_on_rows(node, false) <= FEW_ROWS)
-        add_finishing(step, add_summing(step, MATVEC, PT_VK_MATVEC, &f), &f);
-    if (bound_on_rows(node, true) > FEW_ROWS)
+    if (bound_on_rows(node, false) <= PT_VK_FEW_ROWS)
+        add_matvec(step, &f);
+    if (bound_on_rows(node, true) > PT_VK_FEW_ROWS)
         add_tiles(step, &f);
 }
 
@@ -318,12 +329,7 @@ static pt_vk_dispatch begin_product(pt_vk_recorder *r, size_t pass, const produc
 static void emit_matvec(pt_vk_recorder *r, const product *p)
 {
     pt_vk_dispatch d = begin_product(r, MATVEC, p);
-    int64_t count = p->sizes.batch * p->sizes.rows * p->quads;
-    int64_t steps = pt_ceil_div(p->sizes.depth, 4);
-    int32_t lanes = pt_vk_lanes(r->device, count, steps);
-    d.args[PRODUCT_ARG_LANES] = lanes;
-    d.turns = steps / lanes + GROUP_SIZE;
-    pt_vk_emit_teams(r, &d, count, lanes);
+    pt_vk_emit_matvec(r, &d, p->sizes);
 }
 
 static void emit_tiles(pt_vk_recorder *r, const product *p)
@@ -368,7 +374,7 @@ static void record(pt_vk_recorder *r)
         else
             pt_vk_emit_teams(r, &d, p.sizes.rows * p.quads, 1);
     } else {
-        (p.sizes.rows <= FEW_ROWS ? emit_matvec : emit_tiles)(r, &p);
+        (p.sizes.rows <= PT_VK_FEW_ROWS ? emit_matvec : emit_tiles)(r, &p);
     }
     pt_vk_emit_epilogue(r, EPILOGUE, &p.result);
 }

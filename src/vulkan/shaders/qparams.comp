@@ -3,6 +3,8 @@
 #include "common.glsl"
 #include "real.glsl"
 
+#include "qparams.glsl"
+
 OPTION(SYMMETRIC, QPARAMS_OPTION_SYMMETRIC, 0);
 
 #define Partial vec2 /* A minimum and a maximum. */
@@ -26,13 +28,10 @@ void main()
     if (lane != 0 || row >= rows)
         return;
 
-    float low = intBitsToFloat(args[QPARAMS_ARG_LOW]), high = intBitsToFloat(args[QPARAMS_ARG_HIGH]);
-    float steps = high - low;
-    float scale = SYMMETRIC != 0 ? divide(maximum(range.y, -range.x), steps / 2)
-                                 : divide(range.y - range.x, steps);
-    scale = maximum(scale, intBitsToFloat(args[ROW_ARG_EPSILON]));
-    float above_low = SYMMETRIC != 0 ? ceil(steps / 2) : -roundEven(divide(range.x, scale));
-    store_float(PT_QPARAM_SCALE * rows + row, scale);
-    store_float(PT_QPARAM_ZERO * rows + row, minimum(low + above_low, high));
-    store_float(PT_QPARAM_INVERSE * rows + row, divide(1, scale));
+    Qparams chosen = choose_qparams(range, intBitsToFloat(args[QPARAMS_ARG_LOW]),
+                                    intBitsToFloat(args[QPARAMS_ARG_HIGH]),
+                                    intBitsToFloat(args[ROW_ARG_EPSILON]), SYMMETRIC != 0);
+    store_float(PT_QPARAM_SCALE * rows + row, chosen.scale);
+    store_float(PT_QPARAM_ZERO * rows + row, chosen.zero);
+    store_float(PT_QPARAM_INVERSE * rows + row, chosen.inverse);
 }

@@ -1,0 +1,61 @@
+#include "vulkan/kernels/matvec.h"
+
+#include "base/checked.h"
+
+enum {
+    WORD_BITS = 32,
+    SWEEP = 4 * GROUP_SIZE, /* Of x, when each thread takes a vector. */
+    MOST_LOADS = 8,
+    MOST_SCALED_LOADS = 4, /* Each of these brings a scale along. */
+    SWEEPS = 4,            /* Over a row, if it is normalized and quantized. */
+};
+
+/* A vector of panels holds several rows of narrow weights, which must then share a scale. */
+static int64_t rows_a_load(const pt_vk_step *step, int64_t depth)
+{
+    const pt_vk_recipe *w = &step->constants[PT_PRODUCT_W].recipe;
+    const pt_value *scale = step->node->in[PT_PRODUCT_W_SCALE];
+    if (w->layout != PT_VK_PANELS)
+        return 1;
+    int64_t rows = WORD_BITS / pteron_dtype_bits(w->dtype);
+    int64_t block = scale ? depth / pt_max(scale->shape.dim[0]->offset, 1) : depth;
+    return block % rows == 0 ? rows : 1;
+}
+
+static int32_t lanes_for(const pt_vk_device *device, const pt_vk_pass *pass, pt_vk_sizes sizes)
+{
+    return pt_vk_lanes(device, sizes.batch * sizes.rows * pt_ceil_div(sizes.columns, 4),
+                       sizes.depth / pt_vk_option(pass, MATVEC_OPTION_STEP));
+}
+
+/* A device with one core is a software one, whose time goes into compiling what is unrolled. */
+void pt_vk_fit_matvec(const pt_vk_step *step, pt_vk_pass *pass, pt_vk_sizes typical)
+{
+    bool unrolls = step->device->limits.cores > 1;
+    const pt_shape *x = &step->node->in[PT_PRODUCT_X]->shape;
+    bool has_typical_depth =
+        step->constants[PT_PRODUCT_W].recipe.layout == PT_VK_PANELS && x->dim[x->rank - 1]->low > 0;
+    int64_t held = pt_min(pt_ceil_div(typical.depth, SWEEP), unrolls ? MATVEC_MOST_HELD : 1);
+    int64_t rows = rows_a_load(step, typical.depth);
+    pt_vk_set_option(pass, MATVEC_OPTION_STEP, rows);
+    pt_vk_set_option(pass, MATVEC_OPTION_HELD, held);
+    pt_vk_set_option(pass, MATVEC_OPTION_LONG, !has_typical_depth || typical.depth > held * SWEEP);
+
+    typical.rows = 1;
+    int64_t gap = rows * lanes_for(step->device, pass, typical);
+    int64_t loads = pt_ceil_div(pt_min(typical.depth, held * SWEEP), gap);
+    int64_t most = !unrolls                             ? 1
+                   : step->node->in[PT_PRODUCT_W_SCALE] ? MOST_SCALED_LOADS
+                                                        : MOST_LOADS;
+    pt_vk_set_option(pass, MATVEC_OPTION_TURN, pt_ceil_div(loads, pt_ceil_div(loads, most)));
+}
+
+void pt_vk_emit_matvec(pt_vk_recorder *r, pt_vk_dispatch *d, pt_vk_sizes sizes)
+{
+    int32_t lanes = lanes_for(r->device, d->pass, sizes);
+    int64_t loads = sizes.depth / pt_vk_option(d->pass, MATVEC_OPTION_STEP) / lanes;
+    int64_t quads = pt_ceil_div(sizes.columns, 4);
+    d->args[PRODUCT_ARG_LANES] = lanes;
+    d->turns = loads + SWEEPS * (sizes.depth / SWEEP + GROUP_SIZE);
+    pt_vk_emit(r, d, sizes.batch * sizes.rows * pt_ceil_div(quads, GROUP_SIZE / lanes));
+}
