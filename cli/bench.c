@@ -45,7 +45,7 @@ static void time_warm_runs(job *j, figures *f)
     f->runs = runs;
     f->median_ms = (times[(runs - 1) / 2] + times[runs / 2]) / 2;
     f->p99_ms = times[(size_t)ceil(0.99 * (double)runs) - 1];
-    free(times);
+    release(times);
 }
 
 static void print_as_text(const job *j, const figures *f)
@@ -66,17 +66,17 @@ static void print_as_json(const job *j, const figures *f)
 {
     const pteron_device_info *device = pteron_device_describe(j->device);
     fputs("{\"model\": ", stdout);
-    print_json(j->options->operands.items[0]);
+    print_json(stdout, j->options->operands.items[0]);
     fputs(", \"method\": ", stdout);
-    print_json(j->method->name);
+    print_json(stdout, j->method->name);
     fputs(", \"device\": ", stdout);
-    print_json(device->name);
+    print_json(stdout, device->name);
     printf(", \"threads\": %" PRIu32 ", \"inputs\": [", device->threads);
     for (size_t i = 0; i < j->method->input_count; i++) {
         printf("%s{\"name\": ", i ? ", " : "");
-        print_json(j->method->inputs[i]->name);
+        print_json(stdout, j->method->inputs[i]->name);
         fputs(", \"origin\": ", stdout);
-        print_json(j->origins[i].text);
+        print_json(stdout, j->origins[i].text);
         putchar('}');
     }
     printf("], \"runs\": %zu, \"load_ms\": %.6f, \"first_ms\": %.6f, \"median_ms\": %.6f, "

@@ -3,7 +3,6 @@
 #include "tensor.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 static const double FULL_TOLERANCE = 1e-3, HALF_TOLERANCE = 3e-2;
@@ -74,7 +73,7 @@ static bool passes(job *j, const pteron_test_info *test, size_t number)
             printf(": output %zu differs: %s\n", i, how.text);
     }
     fputs(is_right ? ": passed\n" : "", stdout);
-    free(outputs);
+    release(outputs);
     return is_right;
 }
 

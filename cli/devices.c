@@ -14,9 +14,9 @@ static void print_as_json(void *context, const pteron_device_info *info)
 {
     size_t *count = context;
     printf("%s{\"name\": ", (*count)++ ? ", " : "");
-    print_json(info->name);
+    print_json(stdout, info->name);
     fputs(", \"description\": ", stdout);
-    print_json(info->description);
+    print_json(stdout, info->description);
     printf(", \"is_software\": %s}", info->is_software ? "true" : "false");
 }
 

@@ -3,7 +3,6 @@
 #include "report.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -54,5 +53,5 @@ void make_folders(const char *path)
         if (ends_a_name && mkdir(partial, 0777) != 0 && errno != EEXIST)
             refuse("cannot make the folder '%s': %s", partial, strerror(errno));
     }
-    free(partial);
+    release(partial);
 }

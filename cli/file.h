@@ -8,7 +8,7 @@
 
 typedef struct file {
     const char *path;
-    uint8_t *bytes; /* For free(). A NUL follows the last. */
+    uint8_t *bytes; /* For release(). A NUL follows the last. */
     size_t size;
 } file;
 

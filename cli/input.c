@@ -1,30 +1,28 @@
 #include "input.h"
 
+#include "foreign.h"
 #include "npy.h"
+#include "npz.h"
 #include "picture.h"
 #include "sound.h"
 #include "tensor.h"
 
 #include <math.h>
-#include <stdlib.h>
 
-input input_from_file(const char *path, const pteron_tensor_info *info, const char *format,
-                      const options *o)
+input input_from_file(const file *f, const pteron_method_info *method, size_t index,
+                      const char *format, const options *o)
 {
-    file f = read_file(path);
-    input in = {0};
-    if (is_npy(&f)) {
-        in.tensor = read_npy(&f);
-        append(&in.origin, "%s", path);
-    } else if (is_picture(&f)) {
-        in = input_from_picture(&f, info, format, o);
-    } else if (is_sound(&f)) {
-        in = input_from_sound(&f, info);
-    } else {
-        refuse("'%s' is %s, want a .npy file, a PNG or JPEG picture, or a .wav file", path,
-               f.size ? "of another format" : "empty");
-    }
-    free(f.bytes);
+    if (is_picture(f))
+        return input_from_picture(f, method->inputs[index], format, o);
+    if (is_sound(f))
+        return input_from_sound(f, method->inputs[index]);
+    if (is_npz(f))
+        return input_from_archive(f, method, index, o->operands.count - 1 < method->input_count);
+    if (!is_npy(f))
+        refuse("'%s' is %s, want a .npy or .npz file, a PNG or JPEG picture, or a .wav file",
+               f->path, what_it_is(f));
+    input in = {read_npy(f)};
+    append(&in.origin, "%s", f->path);
     return in;
 }
 

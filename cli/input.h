@@ -7,13 +7,14 @@
 #include "report.h"
 
 typedef struct input {
-    pteron_tensor tensor; /* Its data is for free(). */
+    pteron_tensor tensor; /* Its data is for release(). */
     phrase origin;        /* For the user: where it came from, and what was done to it. */
 } input;
 
-/* The contents tell a .npy file from a picture or a sound. `format` is the model's. */
-input input_from_file(const char *path, const pteron_tensor_info *info, const char *format,
-                      const options *o);
+/* Makes one of a method's inputs. The contents tell an array from a picture or a sound. `format` is
+ * the model's. */
+input input_from_file(const file *f, const pteron_method_info *method, size_t index,
+                      const char *format, const options *o);
 
 input input_of_zeros(const pteron_tensor_info *info);
 input input_of_noise(const pteron_tensor_info *info, uint64_t seed);
@@ -24,6 +25,10 @@ input input_from_picture(const file *f, const pteron_tensor_info *info, const ch
 
 /* Fits a .wav file to an input that takes samples, and refuses any other. */
 input input_from_sound(const file *f, const pteron_tensor_info *info);
+
+/* Takes the array that is meant for the input from an .npz file, which may hold the others too. */
+input input_from_archive(const file *f, const pteron_method_info *method, size_t index,
+                         bool holds_others);
 
 static inline bool is_dynamic(const pteron_tensor_info *info, int axis)
 {

@@ -3,7 +3,6 @@
 #include "resize.h"
 #include "tensor.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct layout {
@@ -157,8 +156,8 @@ input input_from_picture(const file *f, const pteron_tensor_info *info, const ch
     region r = centre_region(&p, width, height);
     float *pixels = resize(&p, r, width, height);
     fill(&in.tensor, info, &l, &n, pixels);
-    free(pixels);
-    free(p.pixels);
+    release(pixels);
+    release(p.pixels);
 
     append(&in.origin, "%.250s, %dx%d", f->path, p.width, p.height);
     if (r.left + r.top >= 0.25)

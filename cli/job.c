@@ -1,9 +1,9 @@
 #include "job.h"
 
 #include "npy.h"
+#include "npz.h"
 #include "summary.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static pteron_model *load_model(const options *o, const pteron_allocator *allocator)
@@ -55,40 +55,58 @@ job open_job(const options *o, const pteron_allocator *allocator)
 void close_job(job *j)
 {
     for (size_t i = 0; i < j->method->input_count; i++)
-        free(j->inputs[i].data);
-    free(j->inputs);
-    free(j->origins);
-    free(j->outputs);
+        release(j->inputs[i].data);
+    release(j->inputs);
+    release(j->origins);
+    release(j->outputs);
     pteron_session_free(j->session);
     pteron_device_free(j->device);
     pteron_model_free(j->model);
 }
 
-static void check_input_count(const pteron_method_info *method, size_t given)
+static _Noreturn void refuse_input_count(const pteron_method_info *method, size_t given)
 {
-    if (given == 0 || given == method->input_count)
-        return;
-    phrase names = {""};
-    for (size_t i = 0; i < method->input_count; i++)
-        append(&names, "%s'%s'", i ? ", " : ": ", method->inputs[i]->name);
-    refuse("got %zu input%s, and method '%s' takes %zu%s", given, given == 1 ? "" : "s",
-           method->name, method->input_count, names.text);
+    refuse("got %zu input%s, and method '%s' takes %zu%s%s", given, given == 1 ? "" : "s",
+           method->name, method->input_count, method->input_count ? ": " : "",
+           input_names(method).text);
+}
+
+static void keep_input(job *j, size_t index, input in)
+{
+    j->inputs[index] = in.tensor;
+    j->origins[index] = in.origin;
+}
+
+/* One file for each input, or one archive for them all. */
+static void read_inputs(job *j, const char *const *paths, size_t given)
+{
+    size_t count = j->method->input_count;
+    file f = {0};
+    if (given != count && (given != 1 || !count))
+        refuse_input_count(j->method, given);
+    for (size_t i = 0; i < count; i++) {
+        if (i < given) {
+            release(f.bytes);
+            f = read_file(paths[i]);
+        }
+        if (given < count && !is_npz(&f))
+            refuse_input_count(j->method, given);
+        keep_input(j, i,
+                   input_from_file(&f, j->method, i, pteron_model_format(j->model), j->options));
+    }
+    release(f.bytes);
 }
 
 void make_inputs(job *j, bool noise)
 {
-    const char *const *paths = j->options->operands.items + 1;
-    size_t given = j->options->operands.count - 1;
-    check_input_count(j->method, given);
+    const word_list *operands = &j->options->operands;
+    if (operands->count > 1) {
+        read_inputs(j, operands->items + 1, operands->count - 1);
+        return;
+    }
     for (size_t i = 0; i < j->method->input_count; i++) {
         const pteron_tensor_info *info = j->method->inputs[i];
-        input in;
-        if (given)
-            in = input_from_file(paths[i], info, pteron_model_format(j->model), j->options);
-        else
-            in = noise ? input_of_noise(info, i + 1) : input_of_zeros(info);
-        j->inputs[i] = in.tensor;
-        j->origins[i] = in.origin;
+        keep_input(j, i, noise ? input_of_noise(info, i + 1) : input_of_zeros(info));
     }
 }
 
@@ -127,5 +145,5 @@ void write_outputs(const options *o, const pteron_tensor *outputs, size_t count)
         snprintf(path, room, "%s/output%zu.npy", o->out, i);
         write_npy(path, &outputs[i]);
     }
-    free(path);
+    release(path);
 }

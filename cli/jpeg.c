@@ -4,13 +4,16 @@
 
 enum {
     MARKER_PREFIX = 0xff,
+    MARKER_BASELINE_FRAME = 0xc0,
+    MARKER_LOSSLESS_FRAME = 0xc3,
     MARKER_HUFFMAN_TABLES = 0xc4,
+    MARKER_LAST_FRAME = 0xcf,
     MARKER_FIRST_RESTART = 0xd0,
     MARKER_END_OF_IMAGE = 0xd9,
     MARKER_APP1 = 0xe1,
 };
 enum { LONGEST_CODE = 16, MOST_CODES = 256 };
-enum { EXIF_PREFIX_BYTES = 6, EXIF_ENTRY_BYTES = 12, EXIF_ORIENTATION_TAG = 0x0112 };
+enum { EXIF_PREFIX_BYTES = 6 };
 
 typedef struct segment {
     uint8_t marker;
@@ -58,31 +61,33 @@ static void check_huffman_tables(const file *f, segment s)
     }
 }
 
+/* The frames past the progressive one are lossless, hierarchical or arithmetically coded. */
+static void check_frame(const file *f, segment s)
+{
+    uint32_t bits = file_number(f, s.start, 1, true);
+    if (s.marker >= MARKER_LOSSLESS_FRAME)
+        refuse("'%s' is a lossless, hierarchical or arithmetically coded JPEG, want a baseline or "
+               "progressive one",
+               f->path);
+    if (bits != 8)
+        refuse("'%s' is a JPEG of %" PRIu32 " bits, want 8", f->path, bits);
+}
+
 void check_jpeg(const file *f)
 {
     for (segment s = {0}; next_segment(f, &s);)
         if (s.marker == MARKER_HUFFMAN_TABLES)
             check_huffman_tables(f, s);
+        else if (s.marker >= MARKER_BASELINE_FRAME && s.marker <= MARKER_LAST_FRAME)
+            check_frame(f, s);
 }
 
-/* EXIF is a small TIFF file, whose first directory may have the tag. */
-static uint32_t tiff_orientation(const file *tiff)
-{
-    bool big_endian = file_has(tiff, 0, "MM");
-    size_t directory = file_number(tiff, 4, 4, big_endian);
-    size_t count = file_number(tiff, directory, 2, big_endian);
-    for (size_t entry = directory + 2; count--; entry += EXIF_ENTRY_BYTES)
-        if (file_number(tiff, entry, 2, big_endian) == EXIF_ORIENTATION_TAG)
-            return file_number(tiff, entry + 8, 2, big_endian);
-    return 0;
-}
-
-uint32_t jpeg_orientation(const file *f)
+file jpeg_exif(const file *f)
 {
     for (segment s = {0}; next_segment(f, &s);) {
         size_t tiff_at = s.start + EXIF_PREFIX_BYTES;
         if (s.marker == MARKER_APP1 && file_has(f, s.start, "Exif") && tiff_at < f->size)
-            return tiff_orientation(&(file){f->path, f->bytes + tiff_at, f->size - tiff_at});
+            return (file){f->path, f->bytes + tiff_at, f->size - tiff_at};
     }
-    return 0;
+    return (file){0};
 }

@@ -6,10 +6,11 @@
 
 bool is_jpeg(const file *f);
 
-/* Refuses a Huffman table of more than 256 codes, which overruns stb_image 2.27's arrays. */
+/* Refuses the kinds that stb_image lacks, and a Huffman table of more than 256 codes, which
+ * overruns the arrays of its version 2.27. */
 void check_jpeg(const file *f);
 
-/* EXIF's number for how the picture is turned, or 0 if the file has none. */
-uint32_t jpeg_orientation(const file *f);
+/* The part of the file that is its EXIF, or an empty one. */
+file jpeg_exif(const file *f);
 
 #endif

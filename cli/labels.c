@@ -1,22 +1,22 @@
 #include "labels.h"
 
-#include "file.h"
+#include "foreign.h"
 #include "tensor.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 enum { TOP = 5, MOST_ROWS = 16, IMAGENET_CLASSES = 1000 };
 
-labels read_labels(const char *path)
+labels read_labels(const file *f)
 {
-    file f = read_file(path);
-    const char *start = (const char *)f.bytes;
-    if (strlen(start) != f.size)
-        refuse("'%s' is not UTF-8 text, want a label on each line", path);
-    start += file_has(&f, 0, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    if (failed_download(f))
+        refuse("'%s' is %s, want a label on each line", f->path, failed_download(f));
+    const char *start = (const char *)f->bytes;
+    if (strlen(start) != f->size)
+        refuse("'%s' is not UTF-8 text, want a label on each line", f->path);
+    start += file_has(f, 0, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
 
     size_t size = strlen(start), most = 1, count = 0, through_last_name = 0;
     for (size_t i = 0; i < size; i++)
@@ -32,9 +32,8 @@ labels read_labels(const char *path)
         through_last_name = *line ? count : through_last_name;
         line = next;
     }
-    free(f.bytes);
     if (!through_last_name)
-        refuse("'%s' is empty, want a label on each line", path);
+        refuse("'%s' is empty, want a label on each line", f->path);
     return (labels){names, through_last_name};
 }
 

@@ -2,17 +2,16 @@
 #ifndef CLI_LABELS_H
 #define CLI_LABELS_H
 
+#include "file.h"
 #include "pteron.h"
-
-#include <stdbool.h>
 
 typedef struct labels {
     const char *const *names;
     size_t count;
 } labels;
 
-/* A name for each line of a UTF-8 file. `names` is one block, for free(). */
-labels read_labels(const char *path);
+/* A name for each line of a UTF-8 file. `names` is one block, for release(). */
+labels read_labels(const file *f);
 
 /* Whether the tensor is a few rows with a score for each of the labels. ImageNet's lists and models
  * come with and without a first class for the background, and either suits either. */

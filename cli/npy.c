@@ -99,7 +99,7 @@ static void swap_bytes(pteron_tensor *t)
         }
 }
 
-/* Returns the header as a string for free(), and where the elements start. */
+/* Returns the header as a string for release(), and where the elements start. */
 static char *read_header(const file *f, size_t *data_at)
 {
     uint32_t version = file_number(f, VERSION_AT, 1, false);
@@ -121,7 +121,7 @@ pteron_tensor read_npy(const file *f)
     pteron_tensor type = {.dtype = parse_dtype(f, find_value(f, header, "descr"), &is_swapped)};
     parse_shape(f, find_value(f, header, "shape"), &type);
     bool is_column_major = *find_value(f, header, "fortran_order") == 'T';
-    free(header);
+    release(header);
 
     size_t bytes = pteron_tensor_bytes(&type);
     if (bytes > f->size - data_at)

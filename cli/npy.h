@@ -7,7 +7,7 @@
 
 bool is_npy(const file *f);
 
-/* The array, in row-major order and this machine's byte order. Its data is for free(). */
+/* The array, in row-major order and this machine's byte order. Its data is for release(). */
 pteron_tensor read_npy(const file *f);
 
 void write_npy(const char *path, const pteron_tensor *t);

@@ -14,9 +14,8 @@ static const char HELP[] =
     "  pteron bench [OPTION]... MODEL [INPUT]...   time it\n"
     "  pteron devices [--json]                     list what it can run on\n"
     "\n"
-    "An INPUT is a .npy file, a PNG or JPEG picture, or a .wav file. With none, bench feeds "
-    "random\n"
-    "values, and run feeds zeros or checks the test cases that a .bpte carries.\n"
+    "An INPUT is a .npy file, a PNG or JPEG picture, or a .wav file; one .npz may hold them all.\n"
+    "With none, bench feeds random values, and run zeros or the test cases of a .bpte.\n"
     "\n"
     "  --device D      cpu (the default), vulkan, vulkan:N, auto or reference\n"
     "  --threads N     CPU threads; 0, the default, takes as many as the process has\n"
@@ -209,6 +208,6 @@ options parse_options(int argc, char **argv)
 
 void free_options(options *o)
 {
-    free(o->operands.items);
-    free(o->data.items);
+    release(o->operands.items);
+    release(o->data.items);
 }

@@ -1,16 +1,15 @@
 #include "picture.h"
 
 #include "jpeg.h"
+#include "png.h"
 #include "report.h"
 
 #include <limits.h>
 #include <stb/stb_image.h>
-#include <stdlib.h>
 #include <string.h>
 
-#define PNG_MAGIC "\x89PNG\r\n\x1a\n"
-
 enum { MOST_PIXELS = 1 << 28 }; /* Above any camera's. A few bytes of header can claim more. */
+enum { EXIF_ENTRY_BYTES = 12, EXIF_ORIENTATION_TAG = 0x0112 };
 
 /* How to find an upright pixel in the stored picture: swap its coordinates, then mirror them. */
 typedef struct orientation {
@@ -25,7 +24,19 @@ static const orientation ORIENTATIONS[] = {
 
 bool is_picture(const file *f)
 {
-    return file_has(f, 0, PNG_MAGIC) || is_jpeg(f);
+    return is_png(f) || is_jpeg(f);
+}
+
+/* EXIF is a small TIFF file, whose first directory may have the tag. */
+static uint32_t tiff_orientation(const file *tiff)
+{
+    bool big_endian = file_has(tiff, 0, "MM");
+    size_t directory = file_number(tiff, 4, 4, big_endian);
+    size_t count = file_number(tiff, directory, 2, big_endian);
+    for (size_t entry = directory + 2; count--; entry += EXIF_ENTRY_BYTES)
+        if (file_number(tiff, entry, 2, big_endian) == EXIF_ORIENTATION_TAG)
+            return file_number(tiff, entry + 8, 2, big_endian);
+    return 0;
 }
 
 static picture turn_upright(picture stored, orientation o)
@@ -44,14 +55,13 @@ static picture turn_upright(picture stored, orientation o)
             row = o.mirrors_y ? stored.height - 1 - row : row;
             memcpy(to, stored.pixels + (size_t)(row * stored.width + column) * depth, depth);
         }
-    free(stored.pixels);
+    release(stored.pixels);
     return upright;
 }
 
 picture read_picture(const file *f, int channels)
 {
-    if (is_jpeg(f))
-        check_jpeg(f);
+    (is_jpeg(f) ? check_jpeg : check_png)(f);
     picture p = {.channels = channels};
     int stored_channels, size = f->size < INT_MAX ? (int)f->size : INT_MAX;
     if (stbi_info_from_memory(f->bytes, size, &p.width, &p.height, &stored_channels) &&
@@ -62,6 +72,7 @@ picture read_picture(const file *f, int channels)
     if (!p.pixels)
         refuse("the picture '%s' is damaged, cut short or of a rare kind (%s)", f->path,
                stbi_failure_reason() ? stbi_failure_reason() : "no reason given");
-    uint32_t code = is_jpeg(f) ? jpeg_orientation(f) : 0;
+    file exif = is_jpeg(f) ? jpeg_exif(f) : png_exif(f);
+    uint32_t code = tiff_orientation(&exif);
     return code > 1 && code < COUNT(ORIENTATIONS) ? turn_upright(p, ORIENTATIONS[code]) : p;
 }

@@ -6,7 +6,7 @@
 
 /* Rows from the top, with the channels of a pixel together. */
 typedef struct picture {
-    uint8_t *pixels; /* For free(). */
+    uint8_t *pixels; /* For release(). */
     int width, height, channels;
 } picture;
 

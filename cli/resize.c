@@ -3,7 +3,6 @@
 #include "report.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /* The source pixels along one axis that make one pixel of the result. Their weights form a
  * triangle, which widens as the picture shrinks so that every source pixel counts. */
@@ -75,7 +74,7 @@ float *resize(const picture *p, region r, size_t width, size_t height)
         for (size_t x = 0; x < width; x++)
             blend_columns(row, p->channels, &columns[x], result + (y * width + x) * channels);
     }
-    free(columns);
-    free(row);
+    release(columns);
+    release(row);
     return result;
 }

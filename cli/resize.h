@@ -12,7 +12,7 @@ typedef struct region {
 /* The largest region in the middle of the picture that has the proportions `width` : `height`. */
 region centre_region(const picture *p, size_t width, size_t height);
 
-/* Returns `height` rows of `width` pixels, from 0 to 255 and not rounded, for free(). */
+/* Returns `height` rows of `width` pixels, from 0 to 255 and not rounded, for release(). */
 float *resize(const picture *p, region r, size_t width, size_t height);
 
 #endif

@@ -5,7 +5,15 @@
 #include "summary.h"
 #include "tensor.h"
 
-#include <stdlib.h>
+static labels given_labels(const options *o)
+{
+    if (!o->labels)
+        return (labels){0};
+    file f = read_file(o->labels);
+    labels given = read_labels(&f);
+    release(f.bytes);
+    return given;
+}
 
 static void check_labels(const job *j, labels given)
 {
@@ -32,7 +40,7 @@ static void print_outputs(const job *j, labels given)
 
 static void run_once(job *j)
 {
-    labels given = j->options->labels ? read_labels(j->options->labels) : (labels){0};
+    labels given = given_labels(j->options);
     make_inputs(j, false);
     run_job(j);
     if (given.count)
@@ -40,7 +48,7 @@ static void run_once(job *j)
     write_outputs(j->options, j->outputs, j->method->output_count);
     print_inputs(j);
     print_outputs(j, given);
-    free((void *)given.names);
+    release(given.names);
 }
 
 void command_run(const options *o)

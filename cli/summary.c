@@ -3,7 +3,6 @@
 #include "tensor.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_IN_FULL = 12, SHOWN_OF_MORE = 4 };
@@ -67,8 +66,8 @@ static void print_string(const pteron_tensor *t)
 {
     size_t length = element_count(t);
     char *text = allocate(length + 1, 1);
-    print_json(length ? memcpy(text, t->data, length) : text);
-    free(text);
+    print_json(stdout, length ? memcpy(text, t->data, length) : text);
+    release(text);
 }
 
 void print_summary(const pteron_tensor_info *info, const pteron_tensor *t)

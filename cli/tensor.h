@@ -4,7 +4,7 @@
 
 #include "report.h"
 
-/* Zeros, whose data is for free(). */
+/* Zeros, whose data is for release(). */
 pteron_tensor new_tensor(pteron_dtype dtype, int rank, const int64_t *shape);
 
 phrase tensor_type(const pteron_tensor *t);
