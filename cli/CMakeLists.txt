@@ -1,8 +1,15 @@
 pteron_require_header(stb/stb_image.h libstb-dev)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_executable(pteron_command ${sources})
-target_link_libraries(pteron_command PRIVATE pteron_static)
+# What reads inputs and labels is a library, so that it can be fuzzed.
+add_library(command_readers OBJECT
+  file.c foreign.c input.c input_archive.c input_picture.c input_sound.c jpeg.c labels.c npy.c npz.c
+  picture.c png.c resize.c sound.c stb_image.c tensor.c text.c)
+target_include_directories(command_readers INTERFACE .)
+target_link_libraries(command_readers PUBLIC pteron_static)
+
+add_executable(pteron_command
+  bench.c bundled.c checksum.c devices.c job.c main.c meter.c options.c report.c run.c summary.c)
+target_link_libraries(pteron_command PRIVATE command_readers)
 set_target_properties(pteron_command PROPERTIES OUTPUT_NAME pteron
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

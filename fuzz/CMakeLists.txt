@@ -12,9 +12,17 @@ endif()
 
 add_custom_target(fuzz_targets)
 file(GLOB targets CONFIGURE_DEPENDS targets/*.c)
+if(NOT PTERON_COMMAND)
+  list(FILTER targets EXCLUDE REGEX "/inputs[.]c$")
+endif()
 foreach(source IN LISTS targets)
   get_filename_component(name ${source} NAME_WE)
   add_executable(fuzz_${name} ${source})
   target_link_libraries(fuzz_${name} PRIVATE fuzz_support)
   add_dependencies(fuzz_targets fuzz_${name})
 endforeach()
+
+# The command's readers. The target has its own report.c and checksum.c.
+if(PTERON_COMMAND)
+  target_link_libraries(fuzz_inputs PRIVATE command_readers)
+endif()

@@ -4,6 +4,7 @@
 """
 
 import hashlib
+import importlib
 import io
 import os
 import zipfile
@@ -61,7 +62,7 @@ def _contents(path: Path) -> bytes:
 
 
 def _wire_samples() -> Iterator[bytes]:
-    from writers import coreml, flat  # noqa: PLC0415 (pytest has not set the path on import)
+    from writers import coreml, flat
 
     leaf = flat.Table(flat.u32(7), "name", flat.vector(flat.f32, [1, 2]), flat.f64(0.5))
     yield flat.finish(flat.Table(leaf, [leaf, leaf], ["a", "b"], b"bytes"))
@@ -90,3 +91,5 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     pteron.load = recording_load
     for sample in _wire_samples():
         keep(corpus, "wire", sample)
+    for sample in importlib.import_module("writers.inputs").samples():
+        keep(corpus, "inputs", sample)

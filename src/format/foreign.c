@@ -1,5 +1,7 @@
 #include "format/foreign.h"
 
+#include "format/wire/protobuf.h"
+
 #define WANTED "wanted a .pte, a .tflite or a Core ML model"
 
 static const struct {
@@ -23,6 +25,15 @@ static const struct {
     {0, "\x93NUMPY", "the file is a NumPy array, " WANTED},
 };
 
+bool pt_is_onnx(pt_bytes bytes)
+{
+    enum { GRAPH = 7, OPERATOR_SETS = 8 };
+    bool damaged = false;
+    pt_pb model = {bytes, &damaged};
+    return pt_bytes_match(bytes, 0, "\x08") && pt_pb_has(model, GRAPH) &&
+           pt_pb_has(model, OPERATOR_SETS);
+}
+
 pteron_status pt_refuse_foreign(const pt_model_file *file, pteron_error *err)
 {
     if (file->folder)
@@ -36,5 +47,7 @@ pteron_status pt_refuse_foreign(const pt_model_file *file, pteron_error *err)
     for (size_t i = 0; i < PT_COUNT(signatures); i++)
         if (pt_bytes_match(file->bytes, signatures[i].offset, signatures[i].magic))
             return pt_fail(err, PTERON_BAD_MODEL, "%s", signatures[i].sentence);
+    if (pt_is_onnx(file->bytes))
+        return pt_fail(err, PTERON_BAD_MODEL, "the file is an ONNX model, " WANTED);
     return pt_fail(err, PTERON_BAD_MODEL, "the file is not a model, " WANTED);
 }

@@ -2,15 +2,18 @@
 
 import json
 import os
+import shutil
 import struct
 import subprocess
+import zipfile
 
 import numpy as np
 import pytest
 
 import pteron as package
 from command import BUILD, DEMO_LABELS, DEMO_MODEL, DEMO_PICTURE, pteron, refusal, run, top_labels
-from writers import programs
+from writers import coreml, programs
+from writers.inputs import written, zipped
 from writers.pte import BFLOAT16, Program, bundle, ptd, to_bfloat16
 
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -76,7 +79,15 @@ def needing(add):
     return program.to_bytes()
 
 
+MISTAKES = {
+    "Git LFS pointer": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n",
+    "web page": b"<!DOCTYPE html>\n<html><title>Sign in</title></html>\n",
+    "GGUF": b"GGUF\3" + bytes(19),
+    "PyTorch checkpoint": zipped({"model/data.pkl": b"\x80\2}.", "model/version": b"3"}),
+}
 BAD_MODELS = {
+    **MISTAKES,
+    "ONNX": coreml.message((1, 10), (2, "pytorch"), (7, b"\x12\1g"), (8, b"\x10\x12")),
     "empty": b"",
     "cut short": DEMO_MODEL.read_bytes()[:100_000],
     "not a model": b"These are only words, and enough of them to fill a header.",
@@ -105,6 +116,21 @@ def test_an_input_of_the_wrong_shape_or_type_is_named(tmp_path, array, text):
     line = refusal("run", DEMO_MODEL, tmp_path / "x.npy")
     assert "input0" in line
     assert text in line
+
+
+@pytest.mark.parametrize("cause", MISTAKES)
+def test_a_mistaken_input_is_named_for_what_it_is(tmp_path, cause):
+    (path := tmp_path / "x.npy").write_bytes(MISTAKES[cause])
+    assert cause in refusal("run", DEMO_MODEL, path)
+
+
+def test_paths_may_have_spaces_and_any_letters(tmp_path):
+    (folder := tmp_path / "mes modèles 模型").mkdir()
+    files = [shutil.copy(path, folder) for path in (DEMO_MODEL, DEMO_PICTURE, DEMO_LABELS)]
+    text = pteron("run", *files[:2], "--labels", files[2], "--out", folder / "à lire")
+    assert top_labels(text)[0] == "star"
+    assert files[1] in text
+    assert np.load(folder / "à lire" / "output0.npy").shape == (1, 8)
 
 
 def test_other_things_that_are_refused(tmp_path):
@@ -183,6 +209,70 @@ def test_a_bad_npy_file_is_refused(through, contents, text):
     model, path = through(A)
     path.write_bytes(contents)
     assert text in refusal("run", model, path)
+
+
+B = A[::-1] * 10
+NPY_A, NPY_B = (written(np.save, array) for array in (A, B))
+PAIR = {"input0.npy": NPY_A, "input1.npy": NPY_B}
+
+
+@pytest.fixture
+def archives(tmp_path):
+    """The words that pass files to a model whose first output is input0 + 2 * input1."""
+
+    def archives(*contents):
+        paths = [tmp_path / f"{index}.npz" for index in range(len(contents))]
+        for path, each in zip(paths, contents):
+            path.write_bytes(each)
+        model = programs.arithmetic(["first", "second"]).save(tmp_path / "m.pte")
+        return "--method", "second", model, *paths
+
+    return archives
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        [written(np.savez, A, B)],
+        [written(np.savez_compressed, A.astype(">f4", "F"), B)],
+        [written(np.savez, input1=B, notes=np.array("words"), input0=A)],
+        [written(np.savez, A, input1=B)],
+        [written(np.savez, z=A, y=B)],
+        [NPY_A, written(np.savez, B)],
+        [written(np.savez_compressed, x=A), written(np.savez, input0=B, input1=B)],
+        [zipped({"readme.txt": b"hello", **PAIR}, zipfile.ZIP_DEFLATED, comment=b"by hand")],
+    ],
+    ids=range(8),
+)
+def test_npz_files_as_people_save_them(archives, contents):
+    np.testing.assert_array_equal(run(*archives(*contents))[1], A + 2 * B)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_npz_file_with_64_bit_sizes(archives, monkeypatch, save):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 10)
+    text, got = run(*archives(written(save, A, B)))
+    np.testing.assert_array_equal(got, A + 2 * B)
+    assert "array 'arr_1'" in text
+
+
+@pytest.mark.parametrize(
+    ("contents", "text"),
+    [
+        (written(np.savez, A), "no array for input 'input1': it holds 'arr_0'"),
+        (written(np.savez, x=A), "no array for input 'input0'"),
+        (written(np.savez, input1=B, inptu0=A), "takes 'input0', 'input1'"),
+        (written(np.savez), "no .npy file"),
+        (NPY_A, "got 1 input"),
+        (zipped(PAIR)[:-30], "cut short"),
+        (zipped(PAIR).replace(B.tobytes(), A.tobytes()), "input1.npy' is damaged"),
+        (zipped(PAIR, zipfile.ZIP_BZIP2), "method 12"),
+        (zipped({**PAIR, "input1.npy": NPY_B[:-1]}), "23 bytes cannot hold"),
+    ],
+    ids=range(9),
+)
+def test_a_bad_npz_file_is_refused(archives, contents, text):
+    assert text in refusal("run", *archives(contents))
 
 
 @pytest.mark.parametrize(
@@ -264,7 +354,12 @@ def test_imagenets_background_class_may_be_on_either_side(rank, classes, lines, 
 
 @pytest.mark.parametrize(
     ("contents", "text"),
-    [(b"a\nb\n", "has 2 labels"), (b"\n", "is empty"), ("a\nb\nc".encode("utf-16"), "not UTF-8")],
+    [
+        (b"a\nb\n", "has 2 labels"),
+        (b"\n", "is empty"),
+        ("a\nb\nc".encode("utf-16"), "not UTF-8"),
+        (MISTAKES["Git LFS pointer"], "Git LFS"),
+    ],
 )
 def test_labels_that_do_not_suit_are_refused(rank, contents, text):
     assert text in rank([1, 2, 3], contents, refusal)
@@ -272,6 +367,7 @@ def test_labels_that_do_not_suit_are_refused(rank, contents, text):
 
 def test_names_are_printed_as_plain_text(rank, tmp_path):
     assert top_labels(rank([2, 1], b"\x1b[2Ja\xc2\x9b\nb\xff\xc0\x80")) == ["?[2Ja?", "b???"]
+    assert top_labels(rank([2, 1], "a\u202eb\nc\u2028d".encode())) == ["a?b", "c?d"]
     name = 'a"\\\x1b[2J\n\x9bé'
     model = programs.identity(np.float32, (1,), method=name).save(tmp_path / "m.pte")
     assert json.loads(pteron("bench", "--json", "--runs=1", model))["method"] == name

@@ -1,17 +1,27 @@
 """How the command fits pictures and sounds to a model's input."""
 
-import struct
+import io
 
 import numpy as np
 import pytest
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image, ImageOps
 
 from command import refusal, run
 from writers import programs
+from writers.inputs import (
+    DEEP_GREY,
+    PCM16,
+    PICTURE,
+    PICTURES,
+    PIXELS,
+    SAMPLES,
+    SOUNDS,
+    turned,
+    wav,
+    written,
+)
 from writers.pte import BOUNDED
 
-PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
-PICTURE = Image.fromarray(PIXELS)
 IMAGENET = (PIXELS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
 
 
@@ -82,35 +92,51 @@ def test_resizing_is_pillows_antialiased_bilinear_of_the_centre(identity, saved,
     assert "resized to 16x12" in text
 
 
-@pytest.mark.parametrize(
-    ("mode", "name", "options"),
-    [
-        ("RGBA", "a.png", {}),
-        ("P", "a.png", {}),
-        ("L", "a.png", {}),
-        ("1", "a.png", {}),
-        ("RGB", "a.jpg", {"subsampling": 0}),
-        ("RGB", "a.jpg", {"subsampling": 0, "progressive": True}),
-        ("CMYK", "a.jpg", {}),
-        ("RGB", "png.jpg", {"format": "png"}),
-    ],
-)
-def test_pictures_as_people_save_them(identity, saved, mode, name, options):
-    path = saved(PICTURE.convert(mode), name, **options)
-    with Image.open(path) as opened:
-        want = np.asarray(opened.convert("RGB"), int)
-    np.testing.assert_allclose(run(identity(np.uint8, (6, 8, 3)), path)[1], want, atol=3)
+@pytest.fixture
+def pixels(identity, tmp_path):
+    """What a file gives an input of pixels, under a name that says nothing of its kind."""
+
+    def pixels(contents, shape=PIXELS.shape, is_refused=False):
+        (path := tmp_path / "mon été 写真").write_bytes(contents)
+        words = identity(np.uint8, shape), path
+        return refusal("run", *words) if is_refused else run(*words)[1]
+
+    return pixels
 
 
+@pytest.mark.parametrize("kind", PICTURES)
+def test_pictures_as_people_save_them(pixels, kind):
+    with Image.open(io.BytesIO(PICTURES[kind])) as opened:
+        want = np.asarray(opened.convert("RGBA"), int)[..., :3]
+    np.testing.assert_allclose(
+        pixels(PICTURES[kind]), want, atol=0 if opened.format == "PNG" else 3
+    )
+
+
+def test_a_png_of_16_bits_gives_what_that_of_8_does(pixels):
+    np.testing.assert_array_equal(pixels(DEEP_GREY, (6, 8)), PIXELS[..., 0])
+
+
+@pytest.mark.parametrize("kind", ["jpeg", "png"])
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_a_photo_is_turned_upright(identity, saved, orientation):
-    exif = Image.Exif()
-    exif.endian = "<>"[orientation % 2]
-    exif.update({ExifTags.Base.Make: "Acme", ExifTags.Base.Orientation: orientation})
-    path = saved(PICTURE, "a.jpg", subsampling=0, exif=exif)
-    with Image.open(path) as opened:
+def test_a_photo_is_turned_upright(pixels, orientation, kind):
+    with Image.open(io.BytesIO(contents := turned(orientation, kind))) as opened:
         want = np.asarray(ImageOps.exif_transpose(opened), int)
-    np.testing.assert_allclose(run(identity(np.uint8, want.shape), path)[1], want, atol=3)
+    np.testing.assert_allclose(pixels(contents, want.shape), want, atol=3)
+
+
+PNG, JPEG = PICTURES["RGB png"], PICTURES["RGB jpeg"]
+UNREADABLE = {
+    "checksum": PNG[:100] + bytes([PNG[100] ^ 1]) + PNG[101:],
+    "arithmetically coded": JPEG.replace(b"\xff\xc0", b"\xff\xc9"),
+    "12 bits": JPEG.replace(b"\xff\xc0\0\x11\x08", b"\xff\xc1\0\x11\x0c"),
+    **{kind: written(PICTURE.save, kind) for kind in ("WebP", "GIF", "TIFF", "BMP")},
+}
+
+
+@pytest.mark.parametrize("cause", UNREADABLE)
+def test_a_picture_that_cannot_be_read_is_refused_with_its_cause(pixels, cause):
+    assert cause in pixels(UNREADABLE[cause], is_refused=True)
 
 
 @pytest.mark.parametrize(
@@ -144,23 +170,6 @@ def test_a_jpeg_with_too_many_codes_is_refused(identity, saved, find):
     assert "4064 codes" in refusal("run", identity(np.uint8, (6, 8, 3)), path)
 
 
-SAMPLES = np.random.default_rng(0).integers(-128, 128, 100) / 128
-PCM16 = (SAMPLES * 2**15).astype("<i2")
-
-
-def chunk(name, contents, size=None):
-    padding = b"\0" * (len(contents) % 2)
-    return name + struct.pack("<I", size or len(contents)) + contents + padding
-
-
-def wav(data, bits=16, encoding=1, channels=1, extra=b"", size=None):
-    """`extra` follows the plain format fields."""
-    frame = channels * bits // 8
-    fields = struct.pack("<HHIIHH", encoding, channels, 16000, 16000 * frame, frame, bits) + extra
-    chunks = chunk(b"LIST", b"odd") + chunk(b"fmt ", fields) + chunk(b"data", data.tobytes(), size)
-    return chunk(b"RIFF", b"WAVE" + chunks)
-
-
 @pytest.fixture
 def sound(tmp_path):
     def sound(contents=None):
@@ -168,19 +177,6 @@ def sound(tmp_path):
         return tmp_path / "a.wav"
 
     return sound
-
-
-SOUNDS = {
-    "8 bits": wav((SAMPLES * 128 + 128).astype("u1"), 8),
-    "16 bits": wav(PCM16),
-    "24 bits": wav((SAMPLES * 2**23).astype("<i4").view("u1").reshape(-1, 4)[:, :3], 24),
-    "32 bits": wav((SAMPLES * 2**31).astype("<i4"), 32),
-    "float": wav(SAMPLES.astype("<f4"), 32, encoding=3),
-    "double": wav(SAMPLES.astype("<f8"), 64, encoding=3),
-    "stereo": wav(np.c_[SAMPLES + 0.25, SAMPLES - 0.25].astype("<f4"), 32, encoding=3, channels=2),
-    "extensible": wav(PCM16, encoding=0xFFFE, extra=struct.pack("<HHIH14x", 22, 16, 4, 1)),
-    "streamed": wav(PCM16, size=0xFFFFFFFF),
-}
 
 
 @pytest.mark.parametrize("kind", SOUNDS)

@@ -1,5 +1,6 @@
 #include "format/coreml/package.h"
 
+#include "format/foreign.h"
 #include "format/wire/json.h"
 #include "format/wire/protobuf.h"
 
@@ -75,7 +76,8 @@ static void find_weights(pt_mil_reader *r, const pt_coreml_folder *folder, pt_by
 bool pt_coreml_is_specification(pt_bytes bytes)
 {
     /* Field 1, a version of one byte, and field 2. */
-    return pt_bytes_match(bytes, 0, "\x08") && pt_bytes_match(bytes, 2, "\x12");
+    return pt_bytes_match(bytes, 0, "\x08") && pt_bytes_match(bytes, 2, "\x12") &&
+           !pt_is_onnx(bytes);
 }
 
 static const char *kind_of_specification(pt_pb model)
