@@ -1,10 +1,43 @@
+#define _DEFAULT_SOURCE  /* NOLINT: the C library's switch for flock. */
+#define _DARWIN_C_SOURCE /* NOLINT: and Apple's. */
+
 #include "base/store.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
+
+enum { LOCK_ATTEMPTS = 500, PAUSE_NANOSECONDS = 2 * 1000 * 1000 };
+
+/* A phone may suspend the holder for as long as it likes, so this does not block. */
+bool pt_store_lock(const char *folder, pt_store *store)
+{
+    mkdir(folder, S_IRWXU);
+    store->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (store->folder < 0)
+        return false;
+    for (int i = 0; i < LOCK_ATTEMPTS; i++) {
+        if (flock(store->folder, LOCK_EX | LOCK_NB) == 0)
+            return true;
+        if (errno != EWOULDBLOCK)
+            break;
+        nanosleep(&(struct timespec){0, PAUSE_NANOSECONDS}, NULL);
+    }
+    close(store->folder);
+    return false;
+}
+
+/* Closing is not enough, since a child that was forked meanwhile has the folder open too. */
+void pt_store_unlock(pt_store store)
+{
+    flock(store.folder, LOCK_UN);
+    close(store.folder);
+}
 
 static bool write_all(int file, pt_bytes contents)
 {
@@ -17,19 +50,19 @@ static bool write_all(int file, pt_bytes contents)
     return fsync(file) == 0;
 }
 
-bool pt_store_replace(const char *folder, const char *name, pt_bytes contents)
+bool pt_store_replace(pt_store store, const char *name, pt_bytes contents)
 {
-    char path[PATH_MAX], temporary[PATH_MAX];
-    if (snprintf(path, sizeof path, "%s/%s", folder, name) >= PATH_MAX ||
-        snprintf(temporary, sizeof temporary, "%s/.%s.XXXXXX", folder, name) >= PATH_MAX)
+    char draft[NAME_MAX];
+    if (snprintf(draft, sizeof draft, ".%s.draft", name) >= NAME_MAX)
         return false;
-    mkdir(folder, S_IRWXU);
-    int file = mkstemp(temporary);
+    unlinkat(store.folder, draft, 0);
+    int file =
+        openat(store.folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file < 0)
         return false;
     bool is_written = write_all(file, contents);
-    if (close(file) == 0 && is_written && rename(temporary, path) == 0)
+    if (close(file) == 0 && is_written && renameat(store.folder, draft, store.folder, name) == 0)
         return true;
-    unlink(temporary);
+    unlinkat(store.folder, draft, 0);
     return false;
 }

@@ -4,8 +4,19 @@
 
 #include "base/bytes.h"
 
-/* Gives a file these contents in one step: a reader, or a crash, meets the old ones or the new. It
- * makes the folder if that alone is missing. False if the file is as it was. */
-bool pt_store_replace(const char *folder, const char *name, pt_bytes contents);
+/* A folder that only its holder may write to. Readers need no lock. */
+typedef struct pt_store {
+    int folder;
+} pt_store;
+
+/* Makes the folder if that alone is missing. False if it cannot be opened, or if another writer
+ * keeps it for more than a second. A process that dies gives it up. */
+bool pt_store_lock(const char *folder, pt_store *store);
+void pt_store_unlock(pt_store store);
+
+/* Gives a file these contents in one step: a reader, or a crash, meets the old ones or the new. A
+ * crash may leave one draft behind, which the next call takes over. False if the file is as it was.
+ */
+bool pt_store_replace(pt_store store, const char *name, pt_bytes contents);
 
 #endif

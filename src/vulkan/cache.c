@@ -6,8 +6,7 @@
 
 #include <limits.h>
 
-/* A file that has grown past the first is not read, so the next one starts afresh. */
-enum { MOST_READ = 32 << 20, MOST_WRITTEN = 2 * MOST_READ };
+enum { MOST_BYTES = 32 << 20 }; /* Of a file. */
 
 /* It precedes the driver's data, has no padding, and is compared as bytes. */
 typedef struct header {
@@ -51,30 +50,47 @@ static bool is_this_drivers(const pt_vk_device *device, pt_bytes data)
     return data.size >= sizeof wanted && memcmp(data.data, &wanted, sizeof wanted) == 0;
 }
 
-static VkResult create(pt_vk_device *device, pt_vk_cache *cache, pt_bytes data)
+static VkResult create(pt_vk_device *device, pt_bytes data, VkPipelineCache *out)
 {
     VkPipelineCacheCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
         .initialDataSize = data.size,
         .pInitialData = data.data,
     };
-    VkPipelineCache handle;
-    VkResult result = device->vk.CreatePipelineCache(device->handle, &info, NULL, &handle);
-    if (result == VK_SUCCESS)
-        cache->handle = handle;
+    VkResult result = device->vk.CreatePipelineCache(device->handle, &info, NULL, out);
+    if (result != VK_SUCCESS)
+        *out = VK_NULL_HANDLE;
     return result;
 }
 
-static void load(pt_vk_device *device, pt_vk_cache *cache, pt_bytes file)
+static bool is_sound(const pt_vk_device *device, pt_bytes file, pt_bytes *data)
 {
-    pt_bytes data;
-    if (file.size > MOST_READ ||
-        !pt_bytes_part(file, sizeof(header), file.size - sizeof(header), &data))
-        return;
-    header wanted = header_for(device, data);
-    if (memcmp(file.data, &wanted, sizeof wanted) == 0 && is_this_drivers(device, data) &&
-        create(device, cache, data) == VK_SUCCESS)
-        cache->saved_hash = wanted.data_hash;
+    if (file.size > MOST_BYTES ||
+        !pt_bytes_part(file, sizeof(header), file.size - sizeof(header), data))
+        return false;
+    header wanted = header_for(device, *data);
+    return memcmp(file.data, &wanted, sizeof wanted) == 0 && is_this_drivers(device, *data);
+}
+
+/* The file's pipelines, or no handle. */
+static VkPipelineCache load(pt_vk_device *device, const char *folder)
+{
+    char path[PATH_MAX] = "";
+    pt_bytes file, data;
+    VkPipelineCache handle = VK_NULL_HANDLE;
+    pt_append(path, sizeof path, "%s/%s", folder, file_name(device).text);
+    if (pt_file_map(path, &file, NULL) == PTERON_OK && is_sound(device, file, &data))
+        create(device, data, &handle);
+    pt_file_unmap(file);
+    return handle;
+}
+
+/* 0 if the driver does not say. */
+static size_t size_of(pt_vk_device *device, VkPipelineCache handle)
+{
+    size_t size = 0;
+    VkResult result = device->vk.GetPipelineCacheData(device->handle, handle, &size, NULL);
+    return result == VK_SUCCESS ? size : 0;
 }
 
 pteron_status pt_vk_cache_open(pt_vk_device *device, pt_vk_cache *cache, const char *folder,
@@ -89,15 +105,12 @@ pteron_status pt_vk_cache_open(pt_vk_device *device, pt_vk_cache *cache, const c
     memcpy(cache->folder, folder, size);
     cache->mutex = PT_MUTEX_INIT;
 
-    char path[PATH_MAX] = "";
-    pt_bytes file;
-    pt_append(path, sizeof path, "%s/%s", folder, file_name(device).text);
-    if (pt_file_map(path, &file, NULL) == PTERON_OK)
-        load(device, cache, file);
-    pt_file_unmap(file);
-    if (cache->handle)
-        return PTERON_OK;
-    return pt_vk_check(create(device, cache, (pt_bytes){0}), "make a pipeline cache", err);
+    cache->handle = load(device, folder);
+    if (!cache->handle)
+        return pt_vk_check(create(device, (pt_bytes){0}, &cache->handle), "make a pipeline cache",
+                           err);
+    cache->saved_size = size_of(device, cache->handle);
+    return PTERON_OK;
 }
 
 void pt_vk_cache_close(pt_vk_device *device, pt_vk_cache *cache)
@@ -111,26 +124,39 @@ void pt_vk_cache_close(pt_vk_device *device, pt_vk_cache *cache)
 
 /* If another thread adds a pipeline between the two queries, the second is incomplete and this
  * writes nothing. That thread saves next. */
-static void save(pt_vk_device *device, pt_vk_cache *cache)
+static bool write_file(pt_vk_device *device, pt_store store, VkPipelineCache handle)
 {
-    const pt_vk_api *vk = &device->vk;
-    size_t size = 0;
-    if (vk->GetPipelineCacheData(device->handle, cache->handle, &size, NULL) != VK_SUCCESS ||
-        size > MOST_WRITTEN)
-        return;
-    uint8_t *file = pt_allocate(&device->backend.allocator, sizeof(header) + size);
+    size_t size = size_of(device, handle);
+    bool fits = size && size <= MOST_BYTES - sizeof(header);
+    uint8_t *file = fits ? pt_allocate(&device->backend.allocator, sizeof(header) + size) : NULL;
     if (!file)
-        return;
+        return false;
     uint8_t *data = file + sizeof(header);
-    if (vk->GetPipelineCacheData(device->handle, cache->handle, &size, data) == VK_SUCCESS) {
+    bool is_written =
+        device->vk.GetPipelineCacheData(device->handle, handle, &size, data) == VK_SUCCESS;
+    if (is_written) {
         header h = header_for(device, (pt_bytes){data, size});
         memcpy(file, &h, sizeof h);
-        if (h.data_hash != cache->saved_hash &&
-            pt_store_replace(cache->folder, file_name(device).text,
-                             (pt_bytes){file, sizeof h + size}))
-            cache->saved_hash = h.data_hash;
+        is_written =
+            pt_store_replace(store, file_name(device).text, (pt_bytes){file, sizeof h + size});
     }
     pt_release(&device->backend.allocator, file);
+    return is_written;
+}
+
+/* Another process may have saved other pipelines since this one read the file. Where not all fit,
+ * theirs go, and then ours: an empty file lets later processes keep what they use. */
+static bool save(pt_vk_device *device, const pt_vk_cache *cache, pt_store store, size_t size)
+{
+    if (size > MOST_BYTES - sizeof(header))
+        return pt_store_replace(store, file_name(device).text, (pt_bytes){0});
+    VkPipelineCache all = load(device, cache->folder);
+    bool is_saved =
+        all &&
+        device->vk.MergePipelineCaches(device->handle, all, 1, &cache->handle) == VK_SUCCESS &&
+        write_file(device, store, all);
+    device->vk.DestroyPipelineCache(device->handle, all, NULL);
+    return is_saved || write_file(device, store, cache->handle);
 }
 
 void pt_vk_cache_save(pt_vk_device *device, pt_vk_cache *cache)
@@ -138,6 +164,12 @@ void pt_vk_cache_save(pt_vk_device *device, pt_vk_cache *cache)
     if (!cache->folder)
         return;
     pt_mutex_lock(&cache->mutex);
-    save(device, cache);
+    size_t size = size_of(device, cache->handle);
+    pt_store store;
+    if (size != cache->saved_size && pt_store_lock(cache->folder, &store)) {
+        if (save(device, cache, store, size))
+            cache->saved_size = size;
+        pt_store_unlock(store);
+    }
     pt_mutex_unlock(&cache->mutex);
 }

@@ -12,8 +12,8 @@
 typedef struct pt_vk_cache {
     VkPipelineCache handle;
     char *folder;
-    pt_mutex mutex;      /* Held while saving. */
-    uint64_t saved_hash; /* Of the data that the file is known to hold. */
+    pt_mutex mutex;    /* Held while saving. */
+    size_t saved_size; /* Of the driver's data, which only grows, when the file last had it all. */
 } pt_vk_cache;
 
 /* Close it even if opening fails. */
@@ -21,7 +21,8 @@ pteron_status pt_vk_cache_open(pt_vk_device *device, pt_vk_cache *cache, const c
                                pteron_error *err);
 void pt_vk_cache_close(pt_vk_device *device, pt_vk_cache *cache);
 
-/* Writes the file if the driver's data has changed. Threads may call it at once. */
+/* Adds the driver's new pipelines, if there are any, to those that the file has by now. Threads may
+ * call it at once. */
 void pt_vk_cache_save(pt_vk_device *device, pt_vk_cache *cache);
 
 #endif

@@ -376,7 +376,7 @@ static bool run_with_cache(const char *folder)
     pteron_device_options options = {sizeof options, .name = "vulkan", .cache_dir = folder};
     pteron_device *device;
     assert_int_equal(pteron_device_open(&options, &device, NULL), PTERON_OK);
-    bool is_hit = vulkan_of(device)->pipelines->cache.saved_hash != 0;
+    bool is_hit = vulkan_of(device)->pipelines->cache.saved_size != 0;
     test_compare(device, &(test_comparison){chains, .tolerance = 1e-5});
     pteron_device_free(device);
     return is_hit;
@@ -419,8 +419,11 @@ static void a_damaged_cache_is_a_miss_and_is_replaced(void **state)
     globfree(&files);
 }
 
-int main(void)
+/* An argument picks tests by name, with * for any letters. */
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         WATCHED_TEST(the_layer_reports_a_missing_barrier),
         WATCHED_TEST(independent_steps_share_their_barriers),
