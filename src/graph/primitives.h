@@ -285,7 +285,7 @@ typedef struct pt_qparams_attrs {
 typedef struct pt_sort_attrs {
     int32_t descending;
 
-    /* Equal elements may come in any order, as in torch.topk. The CPU then gives the order that
+    /* Equal elements may come in any order, as in torch.topk. Back ends then give the order that
      * PyTorch and ExecuTorch give on a CPU, so that results can be compared with theirs. */
     int32_t unstable;
 } pt_sort_attrs;

@@ -33,6 +33,7 @@ typedef enum pt_vk_shader {
     PT_VK_SCATTER,
     PT_VK_SOFTMAX,
     PT_VK_SORT,
+    PT_VK_TIES,
     PT_VK_TILES,
     PT_VK_SHADERS
 } pt_vk_shader;

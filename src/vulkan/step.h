@@ -74,6 +74,16 @@ static inline void pt_vk_set_option(pt_vk_pass *pass, int option, int64_t value)
     pass->key.constants[CONSTANT_FIRST_OPTION + option] = (uint32_t)value;
 }
 
+static inline void pt_vk_set_bool_option(pt_vk_pass *pass, int option, bool value)
+{
+    pt_vk_set_option(pass, option, value ? VK_TRUE : VK_FALSE);
+}
+
+static inline void pt_vk_set_float_option(pt_vk_pass *pass, int option, float value)
+{
+    memcpy(&pass->key.constants[CONSTANT_FIRST_OPTION + option], &value, sizeof value);
+}
+
 static inline int32_t pt_vk_option(const pt_vk_pass *pass, int option)
 {
     return (int32_t)pass->key.constants[CONSTANT_FIRST_OPTION + option];

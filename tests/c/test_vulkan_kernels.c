@@ -177,8 +177,42 @@ static void nans_and_infinities_pass_through(void **state)
         test_compare(*state, &(test_comparison){unusual_elements, .seed = seed, .tolerance = 1e-5});
 }
 
-int main(void)
+typedef struct selection {
+    int64_t length, kept, values;
+} selection;
+
+static void top_of_few_values(test_builder *t)
 {
+    const selection *s = t->context;
+    pt_value *x = test_input(t, PTERON_INT32, SHAPE(t, 6, s->length), 0, (double)s->values);
+    pt_output(t->g, pt_top_k(t->g, x, 1, pt_int_of(t->g, s->kept), true).indices);
+}
+
+static void top_k_breaks_ties_as_the_cpu_does(void **state)
+{
+    static const selection selections[] = {
+        {1, 1, 1},      {3, 2, 1},     {10, 3, 4},     {50, 1, 9},      {90, 40, 20},
+        {300, 300, 70}, {640, 10, 99}, {700, 9, 5000}, {1500, 30, 200}, {4500, 20, 900},
+    };
+    pteron_device *cpu = test_device("cpu", 1);
+    for (const selection *s = selections; s < selections + PT_COUNT(selections); s++) {
+        test_run *got = test_prepare(*state, top_of_few_values, s, 0);
+        test_run *wanted = test_prepare(cpu, top_of_few_values, s, 0);
+        assert_int_equal(test_execute(got), PTERON_OK);
+        assert_int_equal(test_execute(wanted), PTERON_OK);
+        assert_memory_equal(got->outputs->data, wanted->outputs->data,
+                            pteron_tensor_bytes(wanted->outputs));
+        test_run_free(got);
+        test_run_free(wanted);
+    }
+    pteron_device_free(cpu);
+}
+
+/* An argument picks tests by name, with * for any letters. */
+int main(int argc, char **argv)
+{
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         VALIDATED_TEST(kernels_match),
         VALIDATED_TEST(products_match),
@@ -186,6 +220,7 @@ int main(void)
         VALIDATED_TEST(long_axes_take_several_passes),
         VALIDATED_TEST(a_copied_constant_is_read_from_its_copy),
         VALIDATED_TEST(sort_and_fft_match),
+        VALIDATED_TEST(top_k_breaks_ties_as_the_cpu_does),
         VALIDATED_TEST(integer_products_are_exact),
         VALIDATED_TEST(nans_and_infinities_pass_through),
     };

@@ -130,36 +130,66 @@ const pt_vk_kernel pt_vk_rope_kernel = {
     .record = record_rope,
 };
 
-/* ---- Sort. Its passes are numbered by their phases. ---- */
+/* ---- Sort. The passes of its shader are numbered by their phases. ---- */
+
+enum { SETTLE_TIES = SORT_TAKE_INDICES + 1 };
+enum { MOST_COMPARISONS = 1 << 20, TURNS_A_COMPARISON = 8 }; /* Of the thread that settles ties. */
+
+static void add_sort_pass(pt_vk_step *step, size_t number, pteron_dtype result)
+{
+    pt_vk_shader shader = number == SETTLE_TIES ? PT_VK_TIES : PT_VK_SORT;
+    pt_vk_pass *pass = pt_vk_add_pass(step, number, shader, result);
+    pt_vk_declare(pass, SORT_ORDER, PTERON_INT32);
+    pt_vk_set_option(pass, SORT_OPTION_PHASE, (int64_t)number);
+    if (number != SORT_TAKE_INDICES)
+        pt_vk_declare_input(step, pass, OPERAND_X, 0);
+    if (number == SORT_MERGE || number == SETTLE_TIES)
+        pt_vk_set_bool_option(pass, SORT_OPTION_DESCENDING, step->node->attrs.sort.descending);
+}
 
 static void describe_sort(pt_vk_step *step)
 {
-    const pteron_dtype results[] = {
-        [SORT_MERGE] = PTERON_INT32,
-        [SORT_TAKE_VALUES] = step->node->out->dtype,
-        [SORT_TAKE_INDICES] = PTERON_INT64,
-    };
-    for (size_t phase = 0; phase < PT_COUNT(results); phase++) {
-        pt_vk_pass *pass = pt_vk_add_pass(step, phase, PT_VK_SORT, results[phase]);
-        pt_vk_declare(pass, SORT_ORDER, PTERON_INT32);
-        pt_vk_set_option(pass, SORT_OPTION_PHASE, (int64_t)phase);
-        if (phase != SORT_TAKE_INDICES)
-            pt_vk_declare_input(step, pass, OPERAND_X, 0);
-    }
-    pt_vk_set_option(&step->passes[SORT_MERGE], SORT_OPTION_DESCENDING,
-                     step->node->attrs.sort.descending);
+    add_sort_pass(step, SORT_MERGE, PTERON_INT32);
+    add_sort_pass(step, SORT_TAKE_VALUES, step->node->out->dtype);
+    add_sort_pass(step, SORT_TAKE_INDICES, PTERON_INT64);
+    if (step->node->attrs.sort.unstable)
+        add_sort_pass(step, SETTLE_TIES, PTERON_INT32);
 }
 
-static void emit_sort_pass(pt_vk_recorder *r, size_t phase, int64_t run, pt_vk_view order,
-                           pt_vk_view result)
+static pt_vk_dispatch begin_sort_pass(const pt_vk_recorder *r, size_t pass, int64_t run,
+                                      pt_vk_view order, pt_vk_view result)
 {
-    pt_vk_dispatch d = pt_vk_begin(r, phase);
+    pt_vk_dispatch d = pt_vk_begin(r, pass);
     d.operands[OPERAND_RESULT] = result;
     d.operands[SORT_ORDER] = order;
     d.args[SORT_ARG_LENGTH] = (int32_t)row_length(&r->launch->in->tensor);
     d.args[SORT_ARG_KEPT] = (int32_t)row_length(&result.tensor);
     d.args[SORT_ARG_RUN] = (int32_t)run;
+    return d;
+}
+
+static void emit_sort_pass(pt_vk_recorder *r, size_t phase, int64_t run, pt_vk_view order,
+                           pt_vk_view result)
+{
+    pt_vk_dispatch d = begin_sort_pass(r, phase, run, order, result);
     pt_vk_emit_teams(r, &d, pt_tensor_count(&result.tensor), 1);
+}
+
+/* False where the selection is too much for one thread, which leaves equal elements in order. */
+static bool settle_ties(pt_vk_recorder *r, int64_t run, pt_vk_view order, pt_vk_view result)
+{
+    const pt_tensor *x = &r->launch->in->tensor;
+    int64_t length = row_length(x), kept = row_length(&r->launch->out->tensor);
+    int64_t comparisons =
+        pt_min(r->device->limits.max_turns / TURNS_A_COMPARISON, MOST_COMPARISONS);
+    bool fits = length <= TIES_ITEMS || kept <= pt_min(length / TIES_HEAP_RATIO, TIES_ITEMS / 2);
+    if (!pt_vk_has_pass(r, SETTLE_TIES) || !fits || length > comparisons)
+        return false;
+    pt_vk_dispatch d = begin_sort_pass(r, SETTLE_TIES, run, order, result);
+    d.args[SORT_ARG_KEPT] = (int32_t)kept;
+    d.args[TIES_ARG_COMPARISONS] = (int32_t)comparisons;
+    pt_vk_emit(r, &d, pt_vk_span(x, 0, x->rank - 1));
+    return true;
 }
 
 static void record_sort(pt_vk_recorder *r)
@@ -172,6 +202,8 @@ static void record_sort(pt_vk_recorder *r)
     int latest = 0;
     for (; run < row_length(x); run *= 2, latest = !latest)
         emit_sort_pass(r, SORT_MERGE, run, orders[latest], orders[!latest]);
+    if (run > 1 && settle_ties(r, run, orders[latest], orders[!latest]))
+        latest = !latest;
     emit_sort_pass(r, SORT_TAKE_VALUES, run, orders[latest], pt_vk_result(r, 0));
     emit_sort_pass(r, SORT_TAKE_INDICES, run, orders[latest], pt_vk_result(r, 1));
 }
@@ -202,7 +234,9 @@ static int64_t radix_for(int64_t length)
 
 static void describe_fft(pt_vk_step *step)
 {
-    pt_vk_declare(pt_vk_add_pass(step, 0, PT_VK_FFT, PTERON_FLOAT32), OPERAND_X, PTERON_FLOAT32);
+    pt_vk_pass *pass = pt_vk_add_pass(step, 0, PT_VK_FFT, PTERON_FLOAT32);
+    pt_vk_declare(pass, OPERAND_X, PTERON_FLOAT32);
+    pt_vk_set_float_option(pass, FFT_OPTION_SIGN, step->node->attrs.inverse ? 1 : -1);
 }
 
 /* The passes write to the result and to scratch in turn, so that the last reaches the result. */
@@ -220,7 +254,6 @@ static void record_fft(pt_vk_recorder *r)
     pt_vk_dispatch d = pt_vk_begin(r, 0);
     d.operands[OPERAND_X] = pt_vk_input(r, 0);
     d.args[FFT_ARG_LENGTH] = (int32_t)length;
-    d.args[FFT_ARG_SIGN] = r->step->node->attrs.inverse ? 1 : -1;
     for (int64_t done = 1; passes--; done *= d.args[FFT_ARG_RADIX]) {
         d.operands[OPERAND_RESULT] = targets[passes % 2];
         d.args[FFT_ARG_DONE] = (int32_t)done;

@@ -6,6 +6,8 @@
 
 #include "transcendental.glsl"
 
+layout(constant_id = CONSTANT_FIRST_OPTION + FFT_OPTION_SIGN) const float SIGN = -1;
+
 vec2 root_of_unity(int phase, int period)
 {
     int quarters = int((4 * uint(phase) + period / 2) / period);
@@ -22,7 +24,7 @@ void main()
     int at = outer * length + block * done + frequency % done, phase = 0;
     vec2 sum = vec2(0);
     for (int i = 0; i < radix; i++, at += length / radix, phase = (phase + frequency) % period) {
-        vec2 w = root_of_unity(phase, period) * vec2(1, args[FFT_ARG_SIGN]);
+        vec2 w = root_of_unity(phase, period) * vec2(1, SIGN);
         sum += load_float(X, 2 * at) * w + load_float(X, 2 * at + 1) * vec2(-w.y, w.x);
     }
     store_float(2 * global_index(), sum.x);

@@ -5,21 +5,9 @@
 #include "real.glsl"
 
 #include "number.glsl"
+#include "order.glsl"
 
-OPERAND(ORDER, SORT_ORDER);
 OPTION(PHASE, SORT_OPTION_PHASE, 0);
-OPTION(DESCENDING, SORT_OPTION_DESCENDING, 0);
-
-/* Runs of one are in order as they stand. */
-int ordered(int row, int place)
-{
-    return args[SORT_ARG_RUN] == 1 ? place : int(load(ORDER, row + place).x);
-}
-
-bool precedes(number a, number b)
-{
-    return beats(DTYPE(X), PT_COMBINE_MAX, DESCENDING != 0 ? a : b, DESCENDING != 0 ? b : a);
-}
 
 void merge(int row, int place)
 {
