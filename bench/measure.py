@@ -1,6 +1,6 @@
 """Times runtimes side by side: each in a process of its own, taking turns."""
 
-import contextlib
+import functools
 import multiprocessing
 import os
 import statistics
@@ -99,6 +99,11 @@ def _open(entrant: Entrant, call: Call) -> Start:
     return Start(milliseconds, megabytes, checked_error(outputs, call, entrant))
 
 
+def _close() -> None:
+    _opened.clear()
+    settle()
+
+
 def _take_turn() -> float:
     (run,) = _opened
     ticks = [time.perf_counter()]
@@ -121,16 +126,24 @@ def worker() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _silence)
 
 
+@functools.cache
+def _kept_worker(runtime: str, place: int) -> ProcessPoolExecutor:
+    """It serves race after race, since importing a runtime can take longer than timing it."""
+    return worker()
+
+
 def race(entries: Sequence[tuple[Entrant, Call]], rounds: int) -> list[Result]:
     """Every output is checked against its call before anything is timed."""
-    with contextlib.ExitStack() as stack:
-        workers = [stack.enter_context(worker()) for _ in entries]
-        opening = [each.submit(_open, *entry) for each, entry in zip(workers, entries, strict=True)]
-        errors = [future.result().error for future in opening]
-        times: list[list[float]] = [[] for _ in entries]
-        for turn in range(rounds):
-            for index in np.roll(range(len(entries)), turn):
-                times[index].append(workers[index].submit(_take_turn).result())
+    runtimes = [entrant.runtime for entrant, _ in entries]
+    workers = [_kept_worker(name, runtimes[:i].count(name)) for i, name in enumerate(runtimes)]
+    opening = [each.submit(_open, *entry) for each, entry in zip(workers, entries, strict=True)]
+    errors = [future.result().error for future in opening]
+    times: list[list[float]] = [[] for _ in entries]
+    for turn in range(rounds):
+        for index in np.roll(range(len(entries)), turn):
+            times[index].append(workers[index].submit(_take_turn).result())
+    for each in workers:
+        each.submit(_close).result()
     return [Result(statistics.median(t), error) for t, error in zip(times, errors, strict=True)]
 
 
