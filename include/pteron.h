@@ -48,6 +48,7 @@ typedef enum pteron_status {
     PTERON_DEVICE_ERROR = 8,  /* The driver reported a failure. */
     PTERON_BUSY = 9,          /* Another thread is inside a call on the same session. */
     PTERON_CUSTOM_ERROR = 10, /* A custom operator failed. */
+    PTERON_CANCELLED = 11,    /* The app stopped the run. */
 } pteron_status;
 
 typedef struct pteron_error {
@@ -57,6 +58,8 @@ typedef struct pteron_error {
 
 /* ---- Memory ---- */
 
+#define PTERON_ALIGNMENT 64 /* The most that Pteron asks of an allocator, or needs of a block. */
+
 /* Both functions may be called from any thread that calls Pteron, and from its workers.
  * `context` must stay valid until everything made with the allocator has been freed. */
 typedef struct pteron_allocator {
@@ -64,6 +67,21 @@ typedef struct pteron_allocator {
     void (*release)(void *context, void *memory);
     void *context;
 } pteron_allocator;
+
+/* Memory that the app lends, until everything made in it has been freed. */
+typedef struct pteron_block {
+    void *memory;
+    size_t size;
+} pteron_block;
+
+/* Makes an allocator that hands out the block and nothing else. Its own records lie in the block,
+ * so there is nothing to free. Threads may share it. */
+PTERON_API pteron_status pteron_block_allocator(pteron_block block, pteron_allocator *out,
+                                                pteron_error *err);
+
+/* The size of block that such an allocator has needed so far, counting any request that did not
+ * fit. It is 0 for any other allocator. */
+PTERON_API size_t pteron_block_allocator_peak(const pteron_allocator *allocator);
 
 /* ---- Tensors ---- */
 
@@ -267,6 +285,46 @@ PTERON_API void pteron_device_free(pteron_device *device);
 
 PTERON_API const pteron_device_info *pteron_device_describe(const pteron_device *device);
 
+/* The bytes that the device now holds for buffers, packed weights, activations and state. */
+PTERON_API size_t pteron_device_held_bytes(const pteron_device *device);
+
+/* ---- Buffers ---- */
+
+/* Bytes in a device's memory, which a session can use as an input or an output where they lie.
+ * Threads may share one, as long as none writes bytes that another is using. */
+typedef struct pteron_buffer pteron_buffer;
+
+typedef struct pteron_buffer_info {
+    size_t size;
+    void *host; /* Where the host can read and write the bytes directly; NULL if it cannot. */
+} pteron_buffer_info;
+
+/* The buffer starts as the `size` bytes at `data`, or as zeros if that is NULL. On failure *out is
+ * NULL. */
+PTERON_API pteron_status pteron_buffer_create(pteron_device *device, size_t size, const void *data,
+                                              pteron_buffer **out, pteron_error *err);
+
+PTERON_API void pteron_buffer_free(pteron_buffer *buffer);
+
+PTERON_API const pteron_buffer_info *pteron_buffer_describe(const pteron_buffer *buffer);
+
+typedef enum pteron_write_mode {
+    PTERON_WRITE_AND_WAIT = 0, /* Through the device's queue, and done on return. */
+    PTERON_WRITE_QUEUED = 1,   /* Through the queue, and done before any later run or read. */
+    PTERON_WRITE_DIRECT = 2,   /* Through the host pointer, which the buffer must have. */
+} pteron_write_mode;
+
+/* Replaces `size` bytes from `offset` on, which must lie within the buffer. In every mode, `data`
+ * is not used after the call returns. */
+PTERON_API pteron_status pteron_buffer_write(pteron_buffer *buffer, size_t offset, const void *data,
+                                             size_t size, pteron_write_mode mode,
+                                             pteron_error *err);
+
+/* Copies out the `size` bytes from `offset` on, as elements of `dtype`, whose width must divide
+ * both numbers. Use PTERON_UINT8 for plain bytes. */
+PTERON_API pteron_status pteron_buffer_read(pteron_buffer *buffer, size_t offset, void *data,
+                                            size_t size, pteron_dtype dtype, pteron_error *err);
+
 /* ---- Sessions ---- */
 
 typedef struct pteron_session pteron_session; /* For any thread, but one at a time. */
@@ -274,12 +332,35 @@ typedef struct pteron_session pteron_session; /* For any thread, but one at a ti
 typedef enum pteron_precision {
     PTERON_PRECISION_F32 = 0, /* Compute in float32, even where the file would allow float16. */
     PTERON_PRECISION_F16 = 1, /* Let a device use float16 wherever it has faster kernels for it. */
+
+    /* Let the CPU round the factors of large products to bfloat16, if it has such dot products. */
+    PTERON_PRECISION_BF16 = 2,
 } pteron_precision;
+
+/* All the memory of a session, by what it is for. A block whose `memory` is NULL stands for the
+ * device's allocator. Any other is aligned to PTERON_ALIGNMENT, and is only for the CPU. */
+typedef struct pteron_pools {
+    size_t size;              /* sizeof(pteron_pools) */
+    pteron_block weights;     /* Packed for the kernels. The session shares none of them. */
+    pteron_block activations; /* The values that a run computes, its outputs among them. */
+    pteron_block state;
+    pteron_block scratch; /* The rest: graphs, plans, and each thread's working memory. */
+} pteron_pools;
 
 typedef struct pteron_session_options {
     size_t size;           /* sizeof(pteron_session_options) */
     pteron_device *device; /* NULL: a CPU device of the session's own. */
     pteron_precision precision;
+    uint32_t profile; /* Not 0: time each step. This slows a run a little. */
+
+    /* Not NULL: keep to these blocks, and count what each pool needs. A call that a block is too
+     * small for fails with PTERON_NO_MEMORY, and states the size. */
+    const pteron_pools *pools;
+
+    /* Called about every 50 ms of a long run, on the thread that began it. It cancels the run by
+     * returning other than 0. `context` must stay valid while the session can run. */
+    int (*should_cancel)(void *context);
+    void *context;
 } pteron_session_options;
 
 /* One kernel launch of a plan. */
@@ -288,6 +369,14 @@ typedef struct pteron_step_info {
     const char *device; /* "cpu" or "vulkan". */
     const char *kernel; /* The routine that computes it. */
     const char *source; /* Where it comes from in the file. */
+
+    /* The rest are zero unless the session profiles, and tell of the last run. A step in a loop
+     * has the start of its first turn, and the sums over all of them. */
+    pteron_tensor result; /* Its type, with no data. */
+    int64_t start_ns;     /* From the start of the run. */
+    int64_t duration_ns;
+    double operations; /* Two for each multiplication in a conv, matmul or attention as defined. */
+    double bytes;      /* Of its operands and results. */
 } pteron_step_info;
 
 /* Cheap: the work is left to pteron_session_prepare. On failure *out is NULL. */
@@ -314,10 +403,61 @@ PTERON_API pteron_status pteron_session_run(pteron_session *session, const char 
                                             pteron_tensor *outputs, size_t output_count,
                                             pteron_error *err);
 
+/* Makes the run that is in progress, if there is one, end soon with PTERON_CANCELLED. The session
+ * stays usable, but the run may have written some of its state. Any thread or signal handler may
+ * call this. */
+PTERON_API void pteron_session_cancel(pteron_session *session);
+
 /* The steps that the method's last run went through, or all of them if it is prepared and has not
  * run. NULL past the last, and for a method that is not prepared. */
 PTERON_API const pteron_step_info *pteron_session_step(const pteron_session *session,
                                                        const char *method, size_t index);
+
+/* ---- Bound inputs and outputs ----
+ *
+ * A binding lasts until it is replaced. A run takes a bound input wherever its own is zeroed, or
+ * everywhere if its `input_count` is 0. It leaves a bound output in the bound memory, and its
+ * `output_count` may be 0 if all are bound. The CPU and a buffer's device use that memory in place,
+ * unless an output's overlaps another input's or output's. */
+
+typedef struct pteron_binding {
+    size_t size; /* sizeof(pteron_binding) */
+
+    /* An input's dtype and shape. For both, `data` is the host memory, unless there is a buffer. It
+     * must stay valid while it is bound. */
+    pteron_tensor tensor;
+    size_t capacity; /* The bytes at an output's `data`. */
+
+    /* Of the session's device, or of any CPU. The tensor starts at its first byte. A run gives such
+     * an output NULL for its `data`, unless the buffer has a host pointer. */
+    pteron_buffer *buffer;
+} pteron_binding;
+
+/* A NULL binding unbinds. An input's extents are checked by each run. So is an output's room, if
+ * its extents vary. */
+PTERON_API pteron_status pteron_session_bind_input(pteron_session *session, const char *method,
+                                                   size_t index, const pteron_binding *binding,
+                                                   pteron_error *err);
+PTERON_API pteron_status pteron_session_bind_output(pteron_session *session, const char *method,
+                                                    size_t index, const pteron_binding *binding,
+                                                    pteron_error *err);
+
+/* ---- A session's memory ----
+ *
+ * Both of these set the size of each block to exactly what its pool needs, and its memory to NULL.
+ * Set `size` first. On a GPU the sizes count its memory too. */
+
+/* What a new session needs to prepare a method and to run it on inputs like these, or on zeros of
+ * the declared extents if `inputs` is NULL. It finds out by doing so once, with memory from the
+ * device's allocator. The options' own pools are ignored. */
+PTERON_API pteron_status pteron_model_measure(pteron_model *model, const char *method,
+                                              const pteron_session_options *options,
+                                              const pteron_tensor *inputs, size_t input_count,
+                                              pteron_pools *out, pteron_error *err);
+
+/* What a session that was given pools has needed for all its calls so far. */
+PTERON_API pteron_status pteron_session_measure(pteron_session *session, pteron_pools *out,
+                                                pteron_error *err);
 
 /* ---- State ----
  *

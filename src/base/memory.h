@@ -5,7 +5,8 @@
 #include "base/bytes.h"
 #include "base/error.h"
 
-#define PT_ALIGNMENT 64 /* Of all that pt_allocate returns: a cache line and the widest vector. */
+/* Of all that pt_allocate returns: a cache line and the widest vector. */
+#define PT_ALIGNMENT PTERON_ALIGNMENT
 
 /* The given allocator, or the C library's for NULL. */
 pteron_allocator pt_allocator_or_default(const pteron_allocator *allocator);
@@ -14,6 +15,12 @@ pteron_allocator pt_allocator_or_default(const pteron_allocator *allocator);
 void *pt_allocate(const pteron_allocator *allocator, size_t size);
 void *pt_allocate_zeroed(const pteron_allocator *allocator, size_t count, size_t size);
 void pt_release(const pteron_allocator *allocator, void *memory); /* Accepts NULL. */
+
+static inline bool pt_overlap(const void *a, size_t a_size, const void *b, size_t b_size)
+{
+    return a_size && b_size &&
+           ((uintptr_t)a - (uintptr_t)b < b_size || (uintptr_t)b - (uintptr_t)a < a_size);
+}
 
 /* Many small objects with one lifetime. To make one, set `allocator` and zero the rest. */
 typedef struct pt_arena {

@@ -66,12 +66,14 @@ static bool cpu_claim(pt_backend *backend, const pt_node *node, const pt_stage_o
 
 typedef struct pt_cpu_stage {
     pt_arena arena;
+    pt_weight_cache *cache;
     PT_LIST(pt_weights *) weights;
 } pt_cpu_stage;
 
 typedef struct prepared_step {
     const pt_kernel *kernel;
     void *prepared;
+    const pt_cpu_stage *stage;
 } prepared_step;
 
 int64_t pt_tile_count(int64_t threads, double nanoseconds)
@@ -87,19 +89,22 @@ int64_t pt_tile_count(int64_t threads, double nanoseconds)
     return tiles < threads ? tiles : tiles / threads * threads;
 }
 
-static void drop_weights(pt_cpu *cpu, pt_weights *weights)
+static void drop_weights(pt_cpu *cpu, pt_weight_cache *cache, pt_weights *weights)
 {
-    if (pt_weights_drop(&cpu->weights, weights))
-        pt_release(&cpu->base.allocator, weights);
+    if (!pt_weights_drop(cache, weights))
+        return;
+    atomic_fetch_sub(&cpu->base.held_bytes, weights->bytes);
+    pt_release(&cache->allocator, weights);
 }
 
 pteron_status pt_prepare_weights(pt_preparer *p, pt_weight_key key, const pt_packer *packer)
 {
     _Static_assert(sizeof(pt_weights) <= PT_ALIGNMENT, "the data follows the header");
     pt_cpu *cpu = p->cpu;
-    pt_weights *found = pt_weights_find(&cpu->weights, key);
+    pt_weight_cache *cache = p->stage->cache;
+    pt_weights *found = pt_weights_find(cache, key);
     pt_weights *weights =
-        found ? found : pt_allocate(&cpu->base.allocator, PT_ALIGNMENT + packer->bytes);
+        found ? found : pt_allocate(&cache->allocator, PT_ALIGNMENT + packer->bytes);
     if (!weights)
         return pt_fail_memory(p->err, packer->bytes);
     *packer->data = (char *)weights + PT_ALIGNMENT;
@@ -107,11 +112,13 @@ pteron_status pt_prepare_weights(pt_preparer *p, pt_weight_key key, const pt_pac
         int64_t tiles = pt_tile_count(cpu->base.info.threads, (double)packer->bytes / 4);
         pt_team_run(p->team, &(pt_job){packer->run, packer->state, packer->items,
                                        pt_min(tiles, packer->items)});
-        pt_weights_add(&cpu->weights, key, weights);
+        weights->bytes = packer->bytes;
+        pt_weights_add(cache, key, weights);
+        atomic_fetch_add(&cpu->base.held_bytes, packer->bytes);
     }
     if (PT_PUSH(p->arena, &p->stage->weights, weights))
         return PTERON_OK;
-    drop_weights(cpu, weights);
+    drop_weights(cpu, cache, weights);
     return pt_fail_memory(p->err, sizeof weights);
 }
 
@@ -124,7 +131,7 @@ static pteron_status prepare_step(pt_preparer *p, pt_step *step)
     void *own = pt_arena_allocate(p->arena, 1, size);
     if (!prepared || !own)
         return pt_fail_memory(p->err, size);
-    *prepared = (prepared_step){kernel, own};
+    *prepared = (prepared_step){kernel, own, p->stage};
     step->prepared = prepared;
     p->node = step->node;
     return kernel && kernel->prepare ? kernel->prepare(p, own) : PTERON_OK;
@@ -134,12 +141,12 @@ static pteron_status cpu_prepare(pt_backend *backend, pt_step *steps, size_t cou
                                  const pt_stage_options *options, void **prepared,
                                  pteron_error *err)
 {
-    (void)options;
     pt_cpu *cpu = (pt_cpu *)backend;
-    pt_cpu_stage *stage = *prepared = pt_allocate_zeroed(&backend->allocator, 1, sizeof *stage);
+    pt_cpu_stage *stage = *prepared = pt_allocate_zeroed(&options->allocator, 1, sizeof *stage);
     if (!stage)
         return pt_fail_memory(err, sizeof *stage);
-    stage->arena.allocator = backend->allocator;
+    stage->arena.allocator = options->allocator;
+    stage->cache = options->own_weights ? options->own_weights : &cpu->weights;
     pt_preparer p = {cpu->isa, NULL, &stage->arena, err, cpu, stage, pt_team_enter(cpu->team)};
     pteron_status status = PTERON_OK;
     for (size_t i = 0; i < count && status == PTERON_OK; i++)
@@ -155,9 +162,10 @@ static void cpu_release(pt_backend *backend, pt_step *steps, size_t count, void 
     if (!stage)
         return;
     for (size_t i = 0; i < stage->weights.count; i++)
-        drop_weights((pt_cpu *)backend, stage->weights.at[i]);
+        drop_weights((pt_cpu *)backend, stage->cache, stage->weights.at[i]);
+    pteron_allocator allocator = stage->arena.allocator;
     pt_arena_free(&stage->arena);
-    pt_release(&backend->allocator, stage);
+    pt_release(&allocator, stage);
 }
 
 /* ---- Recording ---- */
@@ -168,6 +176,7 @@ typedef struct entry {
     bool (*accepts)(const void *state);
     const pt_node *node;
     const pt_tensor *in, *out;
+    size_t launch;
 } entry;
 
 /* A tensor whose address each run supplies. */
@@ -268,7 +277,8 @@ static size_t record_launch(const pt_cpu *cpu, pt_recording *recording, const pt
 
 static size_t cpu_scratch(pt_backend *backend, const pt_launch *launch)
 {
-    pt_recording trial = {.arena.allocator = backend->allocator};
+    const prepared_step *step = launch->step->prepared;
+    pt_recording trial = {.arena.allocator = step->stage->arena.allocator};
     size_t size = record_launch((pt_cpu *)backend, &trial, NULL, launch);
     pt_arena_free(&trial.arena);
     return size;
@@ -276,18 +286,20 @@ static size_t cpu_scratch(pt_backend *backend, const pt_launch *launch)
 
 static void cpu_discard(pt_backend *backend, pt_recording *recording)
 {
+    (void)backend;
     if (!recording)
         return;
-    pt_release(&backend->allocator, recording->workspaces);
+    pteron_allocator allocator = recording->arena.allocator;
+    pt_release(&allocator, recording->workspaces);
     pt_arena_free(&recording->arena);
-    pt_release(&backend->allocator, recording);
+    pt_release(&allocator, recording);
 }
 
 static bool give_workspaces(const pt_backend *backend, pt_recording *recording)
 {
     size_t threads = recording->is_parallel ? backend->info.threads : 1, bytes;
     if (pt_checked_mul(threads, recording->workspace_size, &bytes))
-        recording->workspaces = pt_allocate(&backend->allocator, bytes);
+        recording->workspaces = pt_allocate(&recording->arena.allocator, bytes);
     for (size_t i = 0; i < recording->entries.count; i++) {
         recording->entries.at[i].job.workspaces = recording->workspaces;
         recording->entries.at[i].job.workspace_size = recording->workspace_size;
@@ -298,16 +310,19 @@ static bool give_workspaces(const pt_backend *backend, pt_recording *recording)
 static pteron_status cpu_record(pt_backend *backend, const pt_plan *plan, pt_recording **out,
                                 pteron_error *err)
 {
-    pt_recording *recording = pt_allocate_zeroed(&backend->allocator, 1, sizeof *recording);
+    pt_recording *recording = pt_allocate_zeroed(&plan->options->allocator, 1, sizeof *recording);
     *out = NULL;
     if (!recording)
         return pt_fail_memory(err, sizeof *recording);
-    recording->arena.allocator = backend->allocator;
+    recording->arena.allocator = plan->options->allocator;
     for (size_t i = 0; i < plan->launch_count && !recording->has_failed; i++) {
         const pt_launch *launch = &plan->launches[i];
+        size_t first_entry = recording->entries.count;
         /* The scratch falls short only if memory ran out while it was being added up. */
         if (record_launch((pt_cpu *)backend, recording, plan, launch) > launch->scratch.size)
             recording->has_failed = true;
+        for (size_t j = first_entry; j < recording->entries.count; j++)
+            recording->entries.at[j].launch = i;
     }
     if (recording->has_failed || !give_workspaces(backend, recording)) {
         cpu_discard(backend, recording);
@@ -333,15 +348,31 @@ static pteron_status run_entry(pt_team *team, const entry *e, pteron_error *err)
     return status;
 }
 
-static pteron_status cpu_run(pt_backend *backend, pt_recording *recording, void *const *ports,
+static pteron_status run_entries(pt_team *team, const pt_recording *recording,
+                                 const pt_request *run, pteron_error *err)
+{
+    int64_t began = run->timings ? pt_monotonic_ns() : 0, last = 0;
+    for (size_t i = 0; i < recording->entries.count; i++) {
+        const entry *e = &recording->entries.at[i];
+        PT_TRY(pt_stop_check(run->stop, err));
+        PT_TRY(run_entry(team, e, err));
+        if (!run->timings)
+            continue;
+        pt_timing *timing = &run->timings[e->launch];
+        if (i == 0 || e[-1].launch != e->launch)
+            timing->start = last;
+        timing->end = last = pt_monotonic_ns() - began;
+    }
+    return PTERON_OK;
+}
+
+static pteron_status cpu_run(pt_backend *backend, pt_recording *recording, const pt_request *run,
                              pteron_error *err)
 {
     for (size_t i = 0; i < recording->port_uses.count; i++)
-        recording->port_uses.at[i].tensor->data = ports[recording->port_uses.at[i].port];
+        recording->port_uses.at[i].tensor->data = run->ports[recording->port_uses.at[i].port];
     pt_team *team = recording->is_parallel ? pt_team_enter(((pt_cpu *)backend)->team) : NULL;
-    pteron_status status = PTERON_OK;
-    for (size_t i = 0; i < recording->entries.count && status == PTERON_OK; i++)
-        status = run_entry(team, &recording->entries.at[i], err);
+    pteron_status status = run_entries(team, recording, run, err);
     pt_team_leave(team);
     return status;
 }
@@ -366,10 +397,6 @@ static const pt_backend_ops cpu_ops = {
     .record = cpu_record,
     .discard = cpu_discard,
     .run = cpu_run,
-    .buffer_create = pt_host_buffer_create,
-    .buffer_free = pt_host_buffer_free,
-    .buffer_write = pt_host_buffer_write,
-    .buffer_read = pt_host_buffer_read,
 };
 
 pteron_status pt_cpu_open(const pteron_allocator *allocator, uint32_t threads, pt_backend **out,
@@ -399,6 +426,7 @@ pteron_status pt_cpu_open(const pteron_allocator *allocator, uint32_t threads, p
     };
     cpu->isa = isa;
     cpu->weights.mutex = PT_MUTEX_INIT;
+    cpu->weights.allocator = *allocator;
     pteron_status status = pt_team_create(allocator, threads, &cpu->team, err);
     if (status == PTERON_OK)
         *out = &cpu->base;

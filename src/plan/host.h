@@ -4,15 +4,6 @@
 
 #include "plan/backend.h"
 
-/* The four buffer functions of pt_backend_ops. Such a buffer is the address of its bytes. */
-pteron_status pt_host_buffer_create(pt_backend *backend, size_t size, pt_buffer **out,
-                                    pteron_error *err);
-void pt_host_buffer_free(pt_backend *backend, pt_buffer *buffer);
-pteron_status pt_host_buffer_write(pt_backend *backend, pt_buffer *buffer, const void *data,
-                                   size_t size, pteron_error *err);
-pteron_status pt_host_buffer_read(pt_backend *backend, pt_buffer *buffer, void *data, size_t size,
-                                  pteron_error *err);
-
 /* Where a place is during a run. A port is aligned only to its element, and has no slack after it.
  */
 static inline void *pt_host_address(const pt_plan *plan, void *const *ports, const pt_place *place)

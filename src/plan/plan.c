@@ -40,7 +40,9 @@ static pteron_status measure(planner *p, const pt_storage *storage)
                        "%s: with these inputs a tensor is larger than the limit of %" PRId64
                        " bytes",
                        origin, PT_MAX_TENSOR_BYTES);
-    if (pt_round_up(*size, backend->alignment) > backend->max_buffer_size)
+    if (storage->is_unstored)
+        p->places[storage->index].pool = PT_UNSTORED;
+    else if (pt_round_up(*size, backend->alignment) > backend->max_buffer_size)
         return pt_fail(p->err, PTERON_UNSUPPORTED,
                        "%s: %s takes %zu bytes, and the device's buffers hold at most %zu", origin,
                        pt_type_text(t.dtype, t.rank, t.shape).text, *size,
@@ -53,6 +55,8 @@ static pt_operand lay_out(planner *p, const pt_input_ref *ref)
     if (!ref->value)
         return (pt_operand){0};
     pt_operand operand = {pt_value_tensor(ref->value, p->env)};
+    if (ref->storage && ref->storage->is_unstored)
+        operand.place.pool = PT_UNSTORED;
     if (!ref->storage && !ref->is_packed) {
         const pt_value *root = pt_root(ref->value);
         operand.tensor.data = (void *)root->node->data;
@@ -61,7 +65,6 @@ static pt_operand lay_out(planner *p, const pt_input_ref *ref)
     return operand;
 }
 
-/* Sets *launch to NULL if the task has nothing to compute. */
 static pteron_status add_launch(planner *p, const pt_task *task, const pt_step *step,
                                 pt_launch **launch)
 {
@@ -69,22 +72,50 @@ static pteron_status add_launch(planner *p, const pt_task *task, const pt_step *
     pt_operand *operands = PT_NEW(p->arena, pt_operand, node->input_count + node->output_count);
     if (!operands)
         return fail_memory(p);
-    pt_launch l = {step, operands, operands + node->input_count};
-    bool is_empty = true;
+    pt_launch *l = *launch = &p->plan->launches[p->plan->launch_count++];
+    *l = (pt_launch){step, operands, operands + node->input_count};
     for (uint32_t i = 0; i < node->input_count; i++)
-        l.in[i] = lay_out(p, &task->in[i]);
+        l->in[i] = lay_out(p, &task->in[i]);
     for (uint32_t i = 0; i < node->output_count; i++) {
-        l.out[i].tensor = pt_value_tensor(&node->out[i], p->env);
-        is_empty &= pt_tensor_count(&l.out[i].tensor) == 0;
+        l->out[i].tensor = pt_value_tensor(&node->out[i], p->env);
+        l->out[i].place.pool = task->out[i]->is_unstored ? PT_UNSTORED : PT_ABSENT;
     }
     if (p->env->fault)
         return pt_fail(p->err, PTERON_BAD_INPUT, "%s: with these inputs an extent overflows",
                        node->origin);
-    *launch = is_empty ? NULL : &p->plan->launches[p->plan->launch_count++];
-    if (*launch) {
-        l.scratch.size = p->stage->backend->ops->scratch(p->stage->backend, &l);
-        **launch = l;
+    return PTERON_OK;
+}
+
+static bool has_results(const pt_launch *launch)
+{
+    for (uint32_t i = 0; i < launch->step->node->output_count; i++)
+        if (launch->out[i].place.pool != PT_UNSTORED && pt_tensor_count(&launch->out[i].tensor))
+            return true;
+    return false;
+}
+
+/* Gives a launch to each task from `first` on that the step joins, unless they have nothing to
+ * compute. Sets *end to the task after them. */
+static pteron_status add_launches(planner *p, const pt_step *step, size_t first, size_t *end,
+                                  pt_launch **launches)
+{
+    const pt_stage *stage = p->stage;
+    bool is_needed = false;
+    *end = first;
+    for (uint32_t added = 0; added < step->joins; ++*end) {
+        if (stage->tasks.at[*end].role == PT_TASK_DROPPED)
+            continue;
+        PT_TRY(add_launch(p, &stage->tasks.at[*end], &step[added++], &launches[*end]));
+        is_needed |= has_results(launches[*end]);
     }
+    if (is_needed) {
+        launches[first]->scratch.size =
+            stage->backend->ops->scratch(stage->backend, launches[first]);
+        return PTERON_OK;
+    }
+    p->plan->launch_count -= step->joins;
+    for (size_t now = first; now < *end; now++)
+        launches[now] = NULL;
     return PTERON_OK;
 }
 
@@ -97,35 +128,39 @@ static bool take(planner *p, const pt_storage *storage)
 }
 
 /* An output keeps its place to the end of the run. */
-static bool return_if_done(planner *p, const pt_storage *storage, size_t now, bool *returned)
+static bool return_if_done(planner *p, const pt_storage *storage, size_t end, bool *returned)
 {
     const pt_storage *home = storage ? storage->home : NULL;
-    if (!home || home->last != now || place_of(p, home)->pool != PT_IN_BUFFER ||
+    if (!home || home->last >= end || place_of(p, home)->pool != PT_IN_BUFFER ||
         (home->slot != PT_NO_SLOT && !home->is_input) || returned[home->index])
         return true;
     returned[home->index] = true;
     return pt_offsets_return(&p->offsets, place_of(p, home));
 }
 
-static pteron_status place_task(planner *p, size_t now, pt_launch *launch, bool *returned)
+/* The tasks from `first` to before `end` run as one. */
+static pteron_status place_tasks(planner *p, size_t first, size_t end, pt_launch *launch,
+                                 bool *returned)
 {
-    const pt_task *task = &p->stage->tasks.at[now];
-    const pt_node *node = task->step.node;
+    const pt_task *tasks = p->stage->tasks.at;
     bool ok = true;
-    for (uint32_t i = 0; i < node->output_count; i++)
-        ok = ok && take(p, task->out[i]);
+    for (const pt_task *task = &tasks[first]; task < &tasks[end]; task++)
+        for (uint32_t i = 0; i < task->step.node->output_count; i++)
+            ok = ok && take(p, task->out[i]);
     if (launch && launch->scratch.size > p->offsets.chunk_limit)
         return pt_fail(
             p->err, PTERON_UNSUPPORTED,
             "%s: it needs %zu bytes of scratch, and the device's buffers hold at most %zu",
-            node->origin, launch->scratch.size, p->offsets.chunk_limit);
+            launch->step->node->origin, launch->scratch.size, p->offsets.chunk_limit);
     if (launch && launch->scratch.size)
         ok = ok && pt_offsets_take(&p->offsets, &launch->scratch) &&
              pt_offsets_return(&p->offsets, &launch->scratch);
-    for (uint32_t i = 0; i < node->input_count; i++)
-        ok = ok && return_if_done(p, task->in[i].storage, now, returned);
-    for (uint32_t i = 0; i < node->output_count; i++)
-        ok = ok && return_if_done(p, task->out[i], now, returned);
+    for (const pt_task *task = &tasks[first]; task < &tasks[end]; task++) {
+        for (uint32_t i = 0; i < task->step.node->input_count; i++)
+            ok = ok && return_if_done(p, task->in[i].storage, end, returned);
+        for (uint32_t i = 0; i < task->step.node->output_count; i++)
+            ok = ok && return_if_done(p, task->out[i], end, returned);
+    }
     return ok ? PTERON_OK : fail_memory(p);
 }
 
@@ -151,8 +186,10 @@ static void hand_out_places(planner *p, pt_launch *const *launches)
         *place =
             (pt_place){PT_IN_BUFFER, (uint32_t)(p->offsets.chunk_sizes.count + i), 0, place->size};
     }
-    for (size_t i = 0; i < stage->ports.count; i++)
+    for (size_t i = 0; i < stage->ports.count; i++) {
+        place_of(p, stage->ports.at[i])->port = (uint32_t)i + 1;
         p->plan->ports[i] = *place_of(p, stage->ports.at[i]);
+    }
     for (size_t now = 0; now < stage->tasks.count; now++) {
         const pt_task *task = &stage->tasks.at[now];
         for (uint32_t i = 0; launches[now] && i < task->step.node->input_count; i++)
@@ -175,10 +212,13 @@ static pteron_status build(planner *p, pt_arena *scratch)
         PT_TRY(measure(p, stage->storages.at[i]));
     PT_TRY(place_ports(p));
     const pt_step *step = stage->steps;
-    for (size_t now = 0; now < stage->tasks.count; now++) {
-        if (stage->tasks.at[now].role != PT_TASK_DROPPED)
-            PT_TRY(add_launch(p, &stage->tasks.at[now], step++, &launches[now]));
-        PT_TRY(place_task(p, now, launches[now], returned));
+    for (size_t now = 0, end = 0; now < stage->tasks.count; now = end) {
+        end = now + 1;
+        if (stage->tasks.at[now].role != PT_TASK_DROPPED) {
+            PT_TRY(add_launches(p, step, now, &end, launches));
+            step += step->joins;
+        }
+        PT_TRY(place_tasks(p, now, end, launches[now], returned));
     }
     hand_out_places(p, launches);
     p->plan->buffer_count = p->offsets.chunk_sizes.count + stage->states.count;
@@ -196,6 +236,7 @@ pteron_status pt_plan_build(const pt_stage *stage, pt_env *env, pt_arena *arena,
         .input_count = stage->input_count,
         .output_count = stage->ports.count - stage->input_count,
         .prepared = stage->prepared,
+        .options = stage->options,
     };
     size_t limit = backend->max_buffer_size / backend->alignment * backend->alignment;
     size_t resting = backend->uses_host_memory ? 0 : GPU_RESTING_BYTES;

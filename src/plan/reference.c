@@ -1,5 +1,6 @@
 /* The back end that runs each primitive's scalar reference. */
 #include "base/checked.h"
+#include "base/thread.h"
 #include "plan/host.h"
 
 struct pt_recording {
@@ -42,11 +43,12 @@ static size_t scratch(pt_backend *backend, const pt_launch *launch)
 static pteron_status record(pt_backend *backend, const pt_plan *plan, pt_recording **out,
                             pteron_error *err)
 {
+    (void)backend;
     int64_t most = 0;
     for (size_t i = 0; i < plan->launch_count; i++)
         most = pt_max(most, plan->launches[i].step->node->input_count);
     size_t size = sizeof(pt_recording) + (size_t)most * sizeof(pt_tensor);
-    *out = pt_allocate(&backend->allocator, size);
+    *out = pt_allocate(&plan->options->allocator, size);
     if (!*out)
         return pt_fail_memory(err, size);
     (*out)->plan = plan;
@@ -55,25 +57,32 @@ static pteron_status record(pt_backend *backend, const pt_plan *plan, pt_recordi
 
 static void discard(pt_backend *backend, pt_recording *recording)
 {
-    pt_release(&backend->allocator, recording);
+    (void)backend;
+    pt_release(&recording->plan->options->allocator, recording);
 }
 
-static pteron_status run(pt_backend *backend, pt_recording *recording, void *const *ports,
-                         pteron_error *err)
+static pteron_status replay(pt_backend *backend, pt_recording *recording, const pt_request *run,
+                            pteron_error *err)
 {
     (void)backend;
     const pt_plan *plan = recording->plan;
+    int64_t began = run->timings ? pt_monotonic_ns() : 0, last = 0;
     for (const pt_launch *l = plan->launches; l < plan->launches + plan->launch_count; l++) {
+        PT_TRY(pt_stop_check(run->stop, err));
         const pt_node *node = l->step->node;
         pt_tensor out[PT_MAX_KERNEL_RESULTS];
         for (uint32_t i = 0; i < node->input_count; i++)
-            recording->in[i] = pt_host_tensor(plan, ports, &l->in[i]);
+            recording->in[i] = pt_host_tensor(plan, run->ports, &l->in[i]);
         for (uint32_t i = 0; i < node->output_count; i++)
-            out[i] = pt_host_tensor(plan, ports, &l->out[i]);
+            out[i] = pt_host_tensor(plan, run->ports, &l->out[i]);
         pteron_status status = pt_op_row(node->op)->reference(node, recording->in, out, err);
         if (status != PTERON_OK) {
             pt_error_prefix(err, "%s", node->origin);
             return status;
+        }
+        if (run->timings) {
+            run->timings[l - plan->launches] = (pt_timing){last, pt_monotonic_ns() - began};
+            last = run->timings[l - plan->launches].end;
         }
     }
     return PTERON_OK;
@@ -87,11 +96,7 @@ static const pt_backend_ops reference_ops = {
     .scratch = scratch,
     .record = record,
     .discard = discard,
-    .run = run,
-    .buffer_create = pt_host_buffer_create,
-    .buffer_free = pt_host_buffer_free,
-    .buffer_write = pt_host_buffer_write,
-    .buffer_read = pt_host_buffer_read,
+    .run = replay,
 };
 
 pteron_status pt_reference_open(const pteron_allocator *allocator, pt_backend **out,

@@ -53,7 +53,7 @@ static pteron_status open_stage(scheduler *s, pt_backend *backend)
     s->stage = PT_NEW(s->arena, pt_stage, 1);
     if (!s->stage)
         return fail_memory(s);
-    *s->stage = (pt_stage){.backend = backend, .index = (uint32_t)s->schedule->stages.count};
+    *s->stage = (pt_stage){backend, s->options, (uint32_t)s->schedule->stages.count};
     return PT_PUSH(s->arena, &s->schedule->stages, s->stage) ? PTERON_OK : fail_memory(s);
 }
 

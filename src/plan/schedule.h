@@ -20,6 +20,7 @@ typedef struct pt_storage {
     uint32_t index;          /* In the stage's list. */
     uint32_t slot;           /* That it arrives in or leaves in, if it does. */
     bool is_input;           /* It arrives. */
+    bool is_unstored;        /* It never leaves the joined steps that compute it. */
     const pt_state *state;   /* If this is state's own memory. */
     struct pt_storage *home; /* Whose memory it has: itself, unless it takes another's over. */
     size_t first, last;      /* The tasks that first write it and last touch it. */
@@ -50,6 +51,7 @@ typedef struct pt_task {
 
 struct pt_stage {
     pt_backend *backend;
+    const pt_stage_options *options;
     uint32_t index;
     PT_LIST(pt_task) tasks;
     PT_LIST(pt_storage *) storages;
@@ -105,8 +107,11 @@ pteron_status pt_schedule_build(pt_schedule *schedule, const pt_graph *g, pt_bac
                                 pt_backend *fallback, const pt_stage_options *options,
                                 pteron_error *err);
 
-/* Drops the copies that are not needed, lets results overwrite inputs, and lists what the stage
- * depends on. `marks` has a zeroed entry for each scalar, and is shared by the stages. */
+/* Drops the copies that are not needed, joins steps, lets results overwrite inputs, and lists what
+ * the stage depends on. `marks` has a zeroed entry for each scalar, and is shared by the stages. */
 bool pt_stage_finish(pt_stage *stage, pt_arena *arena, uint32_t *marks);
+
+/* Offers the back end each run of kernels, using the stage's array of steps as its room. */
+bool pt_stage_join(pt_stage *stage, const pteron_allocator *allocator);
 
 #endif

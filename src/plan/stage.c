@@ -97,18 +97,15 @@ static void work_in_place(pt_task *task, size_t now)
     }
 }
 
-static void share_memory(pt_stage *stage)
+static void drop_state_copies(pt_stage *stage)
 {
     pt_task *tasks = stage->tasks.at;
     for (size_t now = 0; now < stage->tasks.count; now++)
         if (tasks[now].role == PT_TASK_WRITE_STATE)
             drop_write(stage, &tasks[now], now);
-    for (size_t now = 0; now < stage->tasks.count; now++) {
+    for (size_t now = 0; now < stage->tasks.count; now++)
         if (tasks[now].role == PT_TASK_READ_STATE)
             drop_read(&tasks[now]);
-        else
-            work_in_place(&tasks[now], now);
-    }
 }
 
 /* ---- What a stage depends on ---- */
@@ -152,9 +149,13 @@ static bool list_dependencies(pt_stage *stage, pt_arena *arena, uint32_t *marks)
 
 bool pt_stage_finish(pt_stage *stage, pt_arena *arena, uint32_t *marks)
 {
-    share_memory(stage);
+    drop_state_copies(stage);
     stage->steps = PT_NEW(arena, pt_step, stage->tasks.count);
-    if (!stage->steps || !list_dependencies(stage, arena, marks))
+    if (!stage->steps || !pt_stage_join(stage, &arena->allocator))
+        return false;
+    for (size_t now = 0; now < stage->tasks.count; now++)
+        work_in_place(&stage->tasks.at[now], now);
+    if (!list_dependencies(stage, arena, marks))
         return false;
     for (size_t i = 0; i < stage->tasks.count; i++)
         if (stage->tasks.at[i].role != PT_TASK_DROPPED)

@@ -60,7 +60,8 @@ pt_weights *pt_weights_find(pt_weight_cache *cache, pt_weight_key key)
 void pt_weights_add(pt_weight_cache *cache, pt_weight_key key, pt_weights *weights)
 {
     pt_mutex_lock(&cache->mutex);
-    *weights = (pt_weights){key, 1, *bucket(cache, key)};
+    *weights = (pt_weights){key, 1, weights->bytes, *bucket(cache, key)};
+    cache->bytes += weights->bytes;
     *bucket(cache, key) = weights;
     pt_mutex_unlock(&cache->mutex);
 }
@@ -72,8 +73,10 @@ bool pt_weights_drop(pt_weight_cache *cache, pt_weights *weights)
     pt_weights **link = bucket(cache, weights->key);
     while (is_last && *link != weights)
         link = &(*link)->next;
-    if (is_last)
+    if (is_last) {
         *link = weights->next;
+        cache->bytes -= weights->bytes;
+    }
     pt_mutex_unlock(&cache->mutex);
     return is_last;
 }

@@ -22,20 +22,22 @@ void pt_weights_evict(const pt_node *node, uint32_t inputs);
 /* A back end's own record of one packing begins with this. */
 typedef struct pt_weights {
     pt_weight_key key;
-    size_t users;
+    size_t users, bytes;
     struct pt_weights *next;
 } pt_weights;
 
-/* Threads may share it. Zero it, then set `mutex` to PT_MUTEX_INIT. */
+/* Threads may share it. Zero it, then set `mutex` to PT_MUTEX_INIT and give it an allocator. */
 typedef struct pt_weight_cache {
     pt_mutex mutex;
+    pteron_allocator allocator; /* For packings that lie in host memory. */
+    size_t bytes;
     pt_weights *buckets[1024];
 } pt_weight_cache;
 
 /* The packing with that key, which now has one more user, or NULL. */
 pt_weights *pt_weights_find(pt_weight_cache *cache, pt_weight_key key);
 
-/* Offers a finished packing to others. The caller is its first user. */
+/* Offers a finished packing, which has its `bytes`, to others. The caller is its first user. */
 void pt_weights_add(pt_weight_cache *cache, pt_weight_key key, pt_weights *weights);
 
 /* True if the caller was the last user, and must now free it. */

@@ -57,8 +57,6 @@ pteron_status pt_arrive_input(pt_env *env, const pt_type *type, const pteron_ten
         return pt_fail(err, PTERON_BAD_INPUT, "input %zu ('%s') is %s, wanted %s", index, name,
                        pt_type_text(input->dtype, input->rank, input->shape).text,
                        pt_arrival_text(env, &declared).text);
-    if (!input->data && pteron_tensor_bytes(input))
-        return pt_fail(err, PTERON_BAD_INPUT, "input %zu ('%s') has no data", index, name);
     *seen = *input;
     if (declared.dtype != type->dtype) {
         seen->dtype = type->dtype;

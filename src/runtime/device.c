@@ -108,6 +108,14 @@ const pteron_device_info *pteron_device_describe(const pteron_device *device)
     return device ? &device->info : NULL;
 }
 
+size_t pteron_device_held_bytes(const pteron_device *device)
+{
+    if (!device)
+        return 0;
+    size_t bytes = atomic_load(&device->main->held_bytes);
+    return device->host == device->main ? bytes : bytes + atomic_load(&device->host->held_bytes);
+}
+
 pteron_status pteron_device_list(void (*visit)(void *context, const pteron_device_info *info),
                                  void *context, pteron_error *err)
 {

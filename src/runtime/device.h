@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 struct pteron_device {
-    atomic_size_t holders; /* Its handle, and each session. */
+    atomic_size_t holders; /* Its handle, each session and each buffer. */
     pteron_allocator allocator;
     pt_backend *main;
     pt_backend *host; /* The same, unless the main one is a GPU. */

@@ -4,36 +4,13 @@
 
 #include "base/checked.h"
 #include "passes/passes.h"
-
-void pt_context_init(pt_context *context, pteron_device *device, pteron_precision precision)
-{
-    pt_arena arena = {device->allocator};
-    atomic_fetch_add(&device->holders, 1);
-    *context = (pt_context){
-        .device = device,
-        .options = {precision},
-        .states = {device->main, arena},
-        .main = {device->main, &context->states, arena},
-        .host = {device->host, &context->states, arena},
-    };
-}
-
-void pt_context_free(pt_context *context)
-{
-    pt_workspace_free(&context->main);
-    pt_workspace_free(&context->host);
-    pt_state_store_free(&context->states);
-    pteron_device_free(context->device);
-}
-
-pt_workspace *pt_workspace_of(const pt_executable *e, const pt_stage *stage)
-{
-    return stage->backend == e->context->main.backend ? &e->context->main : &e->context->host;
-}
+#include "runtime/slots.h"
+#include "runtime/steps.h"
 
 static int64_t most_tensors(const pt_sequence *sequence)
 {
-    int64_t most = (int64_t)sequence->block->parameters.count;
+    const pt_block *block = sequence->block;
+    int64_t most = pt_max((int64_t)block->parameters.count, (int64_t)block->results.count);
     for (size_t i = 0; i < sequence->actions.count; i++) {
         const pt_action *action = &sequence->actions.at[i];
         if (action->node)
@@ -51,14 +28,20 @@ static pteron_status allocate_tables(pt_executable *e, pteron_error *err)
     int64_t most_ports = 0;
     for (size_t i = 0; i < schedule->stages.count; i++)
         most_ports = pt_max(most_ports, (int64_t)schedule->stages.at[i]->ports.count);
+    size_t input_count = e->graph->body->parameters.count;
+    e->inputs = PT_NEW(arena, pt_binding, input_count);
     e->stages = PT_NEW(arena, pt_stage_run, schedule->stages.count);
     e->slots = PT_NEW(arena, pt_slot, schedule->slot_count);
     e->ports = PT_NEW(arena, void *, (size_t)most_ports);
+    e->port_buffers = PT_NEW(arena, pt_buffer *, (size_t)most_ports);
     e->tensors = PT_NEW(arena, pteron_tensor, (size_t)most_tensors(schedule->body));
     e->env = (pt_env){PT_NEW(arena, int64_t, e->graph->scalar_count),
                       PT_NEW(arena, uint64_t, e->graph->scalar_count), 1};
-    if (!e->stages || !e->slots || !e->ports || !e->tensors || !e->env.values || !e->env.stamps)
+    e->bound_inputs = PT_NEW(arena, pt_binding, input_count + e->graph->body->results.count);
+    if (!e->inputs || !e->stages || !e->slots || !e->ports || !e->port_buffers || !e->tensors ||
+        !e->env.values || !e->env.stamps || !e->bound_inputs)
         return pt_fail(err, PTERON_NO_MEMORY, "out of memory while preparing the method");
+    e->bound_outputs = e->bound_inputs + input_count;
     return PTERON_OK;
 }
 
@@ -66,21 +49,15 @@ static pteron_status prepare_stage(pt_executable *e, pt_stage *stage, pteron_err
 {
     pt_backend *backend = stage->backend;
     pt_stage_run *run = &e->stages[stage->index];
-    run->steps = PT_NEW(&e->schedule.arena, pteron_step_info, stage->step_count);
-    if (!run->steps)
-        return pt_fail_memory(err, stage->step_count * sizeof *run->steps);
     run->is_prepared = true;
     PT_TRY(backend->ops->prepare(backend, stage->steps, stage->step_count, &e->context->options,
                                  &stage->prepared, err));
-    for (size_t i = 0; i < stage->step_count; i++) {
-        const pt_step *step = &stage->steps[i];
-        run->steps[i] = (pteron_step_info){pt_op_row(step->node->op)->name, backend->kind,
-                                           step->claim.kernel, step->node->origin};
-    }
+    PT_TRY(pt_steps_describe(e, stage, err));
     if (stage->keys.count)
         return PTERON_OK;
     const pt_recorded_plan *plan;
-    return pt_workspace_plan(pt_workspace_of(e, stage), stage, &run->plans, &e->env, &plan, err);
+    return pt_workspace_plan(pt_workspace_of(e->context, stage), stage, &run->plans, &e->env, &plan,
+                             err);
 }
 
 static pteron_status prepare(pt_executable *e, pteron_error *err)
@@ -100,7 +77,7 @@ static pteron_status prepare(pt_executable *e, pteron_error *err)
 pteron_status pt_executable_create(pt_context *context, pt_graph *g, pt_executable **out,
                                    pteron_error *err)
 {
-    const pteron_allocator *allocator = &context->device->allocator;
+    const pteron_allocator *allocator = &context->options.allocator;
     pt_executable *e = pt_allocate(allocator, sizeof *e);
     *out = NULL;
     if (!e) {
@@ -120,28 +97,20 @@ void pt_executable_free(pt_executable *e)
 {
     if (!e)
         return;
-    const pteron_allocator *allocator = &e->context->device->allocator;
+    const pteron_allocator *allocator = &e->context->options.allocator;
     for (size_t i = 0; e->stages && i < e->schedule.stages.count; i++) {
         pt_stage *stage = e->schedule.stages.at[i];
-        pt_workspace_forget(pt_workspace_of(e, stage), &e->stages[i].plans);
+        pt_workspace_forget(pt_workspace_of(e->context, stage), &e->stages[i].plans);
         if (e->stages[i].is_prepared)
             stage->backend->ops->release(stage->backend, stage->steps, stage->step_count,
                                          stage->prepared);
     }
-    for (size_t i = 0; e->slots && i < e->schedule.slot_count; i++)
-        pt_release(allocator, e->slots[i].memory);
+    for (uint32_t i = 0; e->slots && i < e->schedule.slot_count; i++)
+        pt_slot_release(e, i);
+    const pt_block *body = e->graph->body;
+    for (size_t i = 0; e->bound_inputs && i < body->parameters.count + body->results.count; i++)
+        pteron_buffer_free(e->bound_inputs[i].buffer);
     pt_arena_free(&e->schedule.arena);
     pt_graph_free(e->graph);
     pt_release(allocator, e);
-}
-
-const pteron_step_info *pt_executable_step(const pt_executable *e, size_t index)
-{
-    for (size_t i = 0; i < e->schedule.stages.count; i++) {
-        size_t count = e->stages[i].last_run == e->runs ? e->schedule.stages.at[i]->step_count : 0;
-        if (index < count)
-            return &e->stages[i].steps[index];
-        index -= count;
-    }
-    return NULL;
 }

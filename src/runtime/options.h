@@ -8,6 +8,9 @@
  * release are refused unless they are zero. */
 pteron_status pt_options_read(void *options, size_t size, const void *given, pteron_error *err);
 
+/* Fills in as much of the caller's struct, after its size field, as both releases have. */
+pteron_status pt_options_write(void *out, const void *whole, size_t size, pteron_error *err);
+
 pteron_status pt_allocator_check(const pteron_allocator *allocator, pteron_error *err);
 
 /* Fails the calling function if a pointer argument is NULL. */

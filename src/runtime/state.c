@@ -1,6 +1,5 @@
 #include "runtime/state.h"
 
-#include "base/checked.h"
 #include "base/names.h"
 
 pt_state_entry *pt_state_store_find(const pt_state_store *store, const char *name)
@@ -57,43 +56,24 @@ pteron_status pt_state_store_add(pt_state_store *store, const pt_graph *g, ptero
 void pt_state_store_free(pt_state_store *store)
 {
     for (size_t i = 0; i < store->entries.count; i++)
-        if (store->entries.at[i]->buffer)
-            store->backend->ops->buffer_free(store->backend, store->entries.at[i]->buffer);
+        pt_buffer_free(&store->source, store->entries.at[i]->buffer, store->entries.at[i]->size);
     pt_arena_free(&store->arena);
 }
 
 pteron_status pt_state_reset(pt_state_store *store, pt_state_entry *entry, pteron_error *err)
 {
-    pt_backend *backend = store->backend;
-    if (!entry->buffer || entry->size == 0)
-        return PTERON_OK;
-    if (entry->initial)
-        return backend->ops->buffer_write(backend, entry->buffer, entry->initial, entry->size, err);
-    if (backend->uses_host_memory) {
-        memset(entry->buffer, 0, entry->size);
-        return PTERON_OK;
-    }
-    void *zeros = pt_allocate_zeroed(&backend->allocator, 1, entry->size);
-    if (!zeros)
-        return pt_fail_memory(err, entry->size);
-    pteron_status status =
-        backend->ops->buffer_write(backend, entry->buffer, zeros, entry->size, err);
-    pt_release(&backend->allocator, zeros);
-    return status;
+    pt_buffer_part all = {entry->buffer, 0, entry->buffer ? entry->size : 0};
+    return pt_buffer_fill(store->source.backend, all, entry->initial, err);
 }
 
 pteron_status pt_state_realize(pt_state_store *store, pt_state_entry *entry, pteron_error *err)
 {
-    pt_backend *backend = store->backend;
     if (entry->buffer)
         return PTERON_OK;
-    size_t room = pt_round_up(entry->size ? entry->size : 1, backend->alignment);
-    pt_buffer *buffer;
-    PT_TRY(backend->ops->buffer_create(backend, room, &buffer, err));
-    entry->buffer = buffer;
+    PT_TRY(pt_buffer_create(&store->source, entry->size, &entry->buffer, err));
     pteron_status status = pt_state_reset(store, entry, err);
     if (status != PTERON_OK) {
-        backend->ops->buffer_free(backend, buffer);
+        pt_buffer_free(&store->source, entry->buffer, entry->size);
         entry->buffer = NULL;
     }
     return status;

@@ -2,7 +2,7 @@
 #ifndef PT_RUNTIME_STATE_H
 #define PT_RUNTIME_STATE_H
 
-#include "plan/backend.h"
+#include "plan/buffer.h"
 
 typedef struct pt_state_entry {
     pteron_tensor_info info;
@@ -11,9 +11,9 @@ typedef struct pt_state_entry {
     pt_buffer *buffer; /* NULL until something needs it. */
 } pt_state_entry;
 
-/* Set the back end and the arena's allocator, and zero the rest. */
+/* Set the source and the arena's allocator, and zero the rest. */
 typedef struct pt_state_store {
-    pt_backend *backend;
+    pt_buffer_source source;
     pt_arena arena;
     pt_table names;
     PT_LIST(pt_state_entry *) entries;

@@ -5,7 +5,7 @@
 static void discard_recording(pt_workspace *w, pt_recorded_plan *plan)
 {
     if (plan->recording)
-        w->backend->ops->discard(w->backend, plan->recording);
+        w->source.backend->ops->discard(w->source.backend, plan->recording);
     plan->recording = NULL;
 }
 
@@ -47,8 +47,7 @@ static pteron_status make_plan(pt_workspace *w, const pt_stage *stage, pt_env *e
 
 static void free_chunk(pt_workspace *w, pt_chunk *chunk)
 {
-    if (chunk->buffer)
-        w->backend->ops->buffer_free(w->backend, chunk->buffer);
+    pt_buffer_free(&w->source, chunk->buffer, chunk->size);
     *chunk = (pt_chunk){0};
 }
 
@@ -63,7 +62,7 @@ static pteron_status reserve_chunk(pt_workspace *w, size_t index, size_t size, p
         discard_recording(w, plan);
     free_chunk(w, chunk);
     pt_buffer *buffer;
-    PT_TRY(w->backend->ops->buffer_create(w->backend, size, &buffer, err));
+    PT_TRY(pt_buffer_create(&w->source, size, &buffer, err));
     *chunk = (pt_chunk){buffer, size};
     return PTERON_OK;
 }
@@ -83,7 +82,7 @@ static pteron_status record(pt_workspace *w, const pt_stage *stage, pt_recorded_
         plan->buffers[chunk_count + i] = entry->buffer;
     }
     pt_recording *recording;
-    PT_TRY(w->backend->ops->record(w->backend, plan, &recording, err));
+    PT_TRY(w->source.backend->ops->record(w->source.backend, plan, &recording, err));
     recorded->recording = recording;
     return PTERON_OK;
 }
@@ -99,14 +98,15 @@ static bool suits(const pt_recorded_plan *plan, const pt_stage *stage, pt_env *e
 pteron_status pt_workspace_plan(pt_workspace *w, const pt_stage *stage, pt_plan_cache *cache,
                                 pt_env *env, const pt_recorded_plan **out, pteron_error *err)
 {
-    size_t at = 0;
-    while (at < PT_PLANS_PER_STAGE && cache->plans[at] && !suits(cache->plans[at], stage, env))
+    size_t at = 0, kept = w->plans_per_stage;
+    while (at < kept && cache->plans[at] && !suits(cache->plans[at], stage, env))
         at++;
-    pt_recorded_plan *plan = at < PT_PLANS_PER_STAGE ? cache->plans[at] : NULL;
+    pt_recorded_plan *plan = at < kept ? cache->plans[at] : NULL;
     if (!plan) {
-        PT_TRY(make_plan(w, stage, env, &plan, err));
-        at = PT_PLANS_PER_STAGE - 1;
+        at = kept - 1;
         free_plan(w, cache->plans[at]);
+        cache->plans[at] = NULL;
+        PT_TRY(make_plan(w, stage, env, &plan, err));
     }
     for (; at > 0; at--)
         cache->plans[at] = cache->plans[at - 1];
@@ -121,9 +121,24 @@ void pt_workspace_forget(pt_workspace *w, pt_plan_cache *cache)
     *cache = (pt_plan_cache){0};
 }
 
-void pt_workspace_free(pt_workspace *w)
+void pt_workspace_empty(pt_workspace *w)
 {
+    for (pt_recorded_plan *plan = w->plans; plan; plan = plan->next)
+        discard_recording(w, plan);
     for (size_t i = 0; i < w->chunks.count; i++)
         free_chunk(w, &w->chunks.at[i]);
+}
+
+size_t pt_workspace_bytes(const pt_workspace *w)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < w->chunks.count; i++)
+        bytes += w->chunks.at[i].size;
+    return bytes;
+}
+
+void pt_workspace_free(pt_workspace *w)
+{
+    pt_workspace_empty(w);
     pt_arena_free(&w->arena);
 }

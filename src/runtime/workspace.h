@@ -29,10 +29,11 @@ typedef struct pt_chunk {
     size_t size;
 } pt_chunk;
 
-/* Set the back end, the states and the arena's allocator, and zero the rest. */
+/* Set the first three fields and the arena's allocator, and zero the rest. */
 typedef struct pt_workspace {
-    pt_backend *backend;
+    pt_buffer_source source;
     pt_state_store *states;
+    size_t plans_per_stage; /* From 1 to PT_PLANS_PER_STAGE. */
     pt_arena arena;
     PT_LIST(pt_chunk) chunks;
     pt_recorded_plan *plans;
@@ -44,6 +45,10 @@ pteron_status pt_workspace_plan(pt_workspace *workspace, const pt_stage *stage,
                                 pteron_error *err);
 
 void pt_workspace_forget(pt_workspace *workspace, pt_plan_cache *cache);
+
+/* Frees the activations and every recording. The plans stay. */
+void pt_workspace_empty(pt_workspace *workspace);
+size_t pt_workspace_bytes(const pt_workspace *workspace);
 void pt_workspace_free(pt_workspace *workspace); /* Once every cache is forgotten. */
 
 #endif

@@ -174,9 +174,10 @@ static void buffer_free(pt_backend *backend, pt_buffer *buffer)
     pt_release(&backend->allocator, buffer);
 }
 
-static pteron_status buffer_create(pt_backend *backend, size_t size, pt_buffer **out,
-                                   pteron_error *err)
+static pteron_status buffer_create(pt_backend *backend, size_t size, pt_buffer_use use,
+                                   pt_buffer **out, pteron_error *err)
 {
+    (void)use;
     pt_vk_buffer *buffer = pt_allocate_zeroed(&backend->allocator, 1, sizeof *buffer);
     *out = NULL;
     if (!buffer)
@@ -190,16 +191,34 @@ static pteron_status buffer_create(pt_backend *backend, size_t size, pt_buffer *
     return status;
 }
 
-static pteron_status buffer_write(pt_backend *backend, pt_buffer *buffer, const void *data,
-                                  size_t size, pteron_error *err)
+static void *buffer_host(pt_backend *backend, pt_buffer *buffer)
 {
-    return pt_vk_buffer_write(pt_vk_device_of(backend), (pt_vk_buffer *)buffer, data, size, err);
+    (void)backend;
+    return ((pt_vk_buffer *)buffer)->mapped;
 }
 
-static pteron_status buffer_read(pt_backend *backend, pt_buffer *buffer, void *data, size_t size,
+static pteron_status buffer_write(pt_backend *backend, pt_buffer_part to, const void *data,
+                                  pteron_write_mode mode, pteron_error *err)
+{
+    if (to.offset || mode != PTERON_WRITE_AND_WAIT)
+        return pt_fail(err, PTERON_UNSUPPORTED, "a write must wait, and begin at the first byte");
+    return pt_vk_buffer_write(pt_vk_device_of(backend), (pt_vk_buffer *)to.buffer, data, to.size,
+                              err);
+}
+
+static pteron_status buffer_read(pt_backend *backend, pt_buffer_part from, void *data,
                                  pteron_error *err)
 {
-    return pt_vk_buffer_read(pt_vk_device_of(backend), (pt_vk_buffer *)buffer, data, size, err);
+    if (from.offset)
+        return pt_fail(err, PTERON_UNSUPPORTED, "a read must begin at the first byte");
+    return pt_vk_buffer_read(pt_vk_device_of(backend), (pt_vk_buffer *)from.buffer, data, from.size,
+                             err);
+}
+
+static pteron_status replay(pt_backend *backend, pt_recording *recording, const pt_request *run,
+                            pteron_error *err)
+{
+    return pt_vk_run(backend, recording, run->ports, err);
 }
 
 /* ---- Opening ---- */
@@ -220,11 +239,8 @@ static const pt_backend_ops ops = {
     .scratch = pt_vk_measure_scratch,
     .record = pt_vk_record,
     .discard = pt_vk_discard,
-    .run = pt_vk_run,
-    .buffer_create = buffer_create,
-    .buffer_free = buffer_free,
-    .buffer_write = buffer_write,
-    .buffer_read = buffer_read,
+    .run = replay,
+    .buffers = {buffer_create, buffer_free, buffer_host, buffer_write, buffer_read},
 };
 
 pteron_status pt_vulkan_open(const pteron_allocator *allocator, int choice, const char *cache_dir,

@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "base/checked.h"
-#include "runtime/executable.h"
+#include "runtime/steps.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -177,7 +177,7 @@ test_run *test_prepare(pteron_device *device, test_build build, const void *cont
     test_run *run = calloc(1, sizeof *run);
     test_internals *internals = run->internals = calloc(1, sizeof *internals);
     *internals = (test_internals){build, context, seed};
-    pt_context_init(&internals->session, device, PTERON_PRECISION_F32);
+    pt_context_init(&internals->session, &(pteron_session_options){.device = device}, NULL);
     pt_graph *g;
     if (pt_graph_create(&device->allocator, import, run, &g, &run->error) == PTERON_OK &&
         pt_executable_create(&internals->session, g, &internals->executable, &run->error) ==

@@ -1,0 +1,35 @@
+/* A session: a model's methods, prepared in one context. */
+#ifndef PT_RUNTIME_SESSION_H
+#define PT_RUNTIME_SESSION_H
+
+#include "runtime/executable.h"
+#include "runtime/model.h"
+
+struct pteron_session {
+    atomic_flag is_busy;
+    pteron_model *model;
+    pt_context context;
+    bool knows_all_state;
+    pt_executable *methods[]; /* NULL until prepared. */
+};
+
+/* Yields `call`, unless another thread, or a custom operator, is inside the session. */
+#define PT_EXCLUSIVELY(session, err, call)                                                         \
+    (atomic_flag_test_and_set(&(session)->is_busy)                                                 \
+         ? pt_fail((err), PTERON_BUSY, "%s: the session is in use by another call", __func__)      \
+         : pt_session_leave((session), (call)))
+
+static inline pteron_status pt_session_leave(pteron_session *session, pteron_status status)
+{
+    atomic_flag_clear(&session->is_busy);
+    return status;
+}
+
+/* Yields `status`. If that is a lack of memory in one of the session's blocks, it rewrites the
+ * error to state the size that the block should have: for `method` on those inputs, if it is not
+ * NULL. */
+pteron_status pt_session_explain_memory(pteron_session *session, const pteron_method_info *method,
+                                        const pteron_tensor *inputs, pteron_status status,
+                                        pteron_error *err);
+
+#endif
