@@ -62,6 +62,7 @@ typedef struct pt_item {
     int64_t sheet, group, matrix;
     int64_t first, end; /* Its columns, within the group. */
     bool has_new_x;     /* It reads other rows or channels than the thread's last item did. */
+    pt_target aside;    /* If it has data, the results go there, from the first column on. */
 } pt_item;
 
 const pt_item *pt_item_at(const pt_blocks *all, int64_t item, void *workspace);
@@ -77,6 +78,8 @@ static inline pt_region pt_item_region(const pt_item *it, int64_t column, int64_
 static inline pt_target pt_item_target(const pt_item *it, const pt_region *region, int64_t column)
 {
     const pt_blocks *all = it->all;
+    if (it->aside.data)
+        return (pt_target){(float *)it->aside.data + (column - it->first), it->aside.stride};
     float *staging = (float *)(it->workspace + all->staging) + (column - it->first);
     return pt_finisher_target(&all->finisher, region, (pt_target){staging, all->widest});
 }

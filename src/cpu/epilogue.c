@@ -231,14 +231,25 @@ pt_target pt_finisher_addend(const pt_finisher *f, const pt_region *region)
     return (pt_target){(char *)m.data + m.position * size, m.row};
 }
 
-void pt_finish(const pt_finisher *f, const pt_region *region, pt_target target, void *workspace)
+static void run_rest(const pt_finisher *f, const pt_region *region, pt_target target, pt_matrix out,
+                     void *workspace)
 {
-    if (!f->epilogue->rest)
-        return;
     pt_matrix operands[PT_MAP_OPERANDS];
     operands[0] = (pt_matrix){target.data, 0, target.stride, 1};
     for (int i = 1; i < f->operand_count; i++)
         operands[i] = operand_matrix(f, i, region);
-    pt_program_run(f->epilogue->rest, region->rows, region->columns, result_matrix(f, region),
-                   operands, workspace);
+    pt_program_run(f->epilogue->rest, region->rows, region->columns, out, operands, workspace);
+}
+
+void pt_finish(const pt_finisher *f, const pt_region *region, pt_target target, void *workspace)
+{
+    if (f->epilogue->rest)
+        run_rest(f, region, target, result_matrix(f, region), workspace);
+}
+
+void pt_finish_aside(const pt_finisher *f, const pt_region *region, pt_target target,
+                     void *workspace)
+{
+    if (f->epilogue->rest)
+        run_rest(f, region, target, (pt_matrix){target.data, 0, target.stride, 1}, workspace);
 }

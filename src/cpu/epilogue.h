@@ -56,4 +56,8 @@ pt_target pt_finisher_addend(const pt_finisher *f, const pt_region *region);
 /* Runs the rest, if there is any, from what the kernel has put in `target`. */
 void pt_finish(const pt_finisher *f, const pt_region *region, pt_target target, void *workspace);
 
+/* The same for floats that are to stay where they are. */
+void pt_finish_aside(const pt_finisher *f, const pt_region *region, pt_target target,
+                     void *workspace);
+
 #endif

@@ -15,11 +15,9 @@
 
 /* An extension that adds only integer dot products shares the other loops of its base. */
 #define LOOPS(base, isa)                                                                           \
-    {                                                                                              \
-#isa, &pt_float_loops_##base, &pt_depthwise_loops_##base, &pt_rescale_loops_##base,        \
-            &pt_map_loops_##base, &pt_row_loops_##base, &pt_winograd_loops_##base,                 \
-            &pt_fourier_loops_##base, &pt_dot_loops_##isa                                          \
-    }
+    &pt_float_loops_##base, &pt_depthwise_loops_##base, &pt_rescale_loops_##base,                  \
+        &pt_map_loops_##base, &pt_row_loops_##base, &pt_winograd_loops_##base,                     \
+        &pt_fourier_loops_##base, &pt_dot_loops_##isa
 
 DECLARE(portable);
 
@@ -27,6 +25,7 @@ DECLARE(portable);
 DECLARE(avx2);
 DECLARE(avx512);
 DECLARE(avx512vnni);
+extern const pt_slice_loops pt_bfloat_loops_avx512, pt_paired_loops_avx512;
 
 /* Every processor with these two has F16C as well. */
 static bool has_avx2(void)
@@ -44,6 +43,18 @@ static bool has_avx512vnni(void)
 {
     return __builtin_cpu_supports("avx512vnni");
 }
+
+static bool has_avx512bf16(void)
+{
+    return __builtin_cpu_supports("avx512bf16");
+}
+
+/* Its adders are apart from its multipliers, and it loads two words for each vector that either
+ * takes. Intel's share their ports, and Zen 5's would outrun its loads. */
+static bool is_zen4(void)
+{
+    return __builtin_cpu_is("amdfam19h");
+}
 #endif
 
 /* Each needs those before it. */
@@ -51,11 +62,15 @@ static const struct {
     pt_isa isa;
     bool (*is_present)(void);
 } levels[] = {
-    {LOOPS(portable, portable), NULL},
+    {{"portable", LOOPS(portable, portable)}, NULL},
 #ifdef PT_WITH_X86
-    {LOOPS(avx2, avx2), has_avx2},
-    {LOOPS(avx512, avx512), has_avx512},
-    {LOOPS(avx512, avx512vnni), has_avx512vnni},
+    {{"avx2", LOOPS(avx2, avx2)}, has_avx2},
+    {{"avx512", LOOPS(avx512, avx512)}, has_avx512},
+    {{"avx512vnni", LOOPS(avx512, avx512vnni)}, has_avx512vnni},
+    {{"avx512bf16", LOOPS(avx512, avx512vnni), .bfloats = &pt_bfloat_loops_avx512}, has_avx512bf16},
+    {{"zen4", LOOPS(avx512, avx512vnni), .bfloats = &pt_bfloat_loops_avx512,
+      .paired = &pt_paired_loops_avx512},
+     is_zen4},
 #endif
 };
 

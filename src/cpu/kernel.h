@@ -13,6 +13,12 @@
 
 #define PT_ALL_INPUTS UINT32_MAX
 
+/* What a kernel's method may depend on, beside its node. */
+typedef struct pt_machine {
+    const pt_isa *isa;
+    pteron_precision precision;
+} pt_machine;
+
 /* ---- Preparing: once for each step ---- */
 
 typedef struct pt_preparer {
@@ -23,6 +29,7 @@ typedef struct pt_preparer {
     struct pt_cpu *cpu;
     struct pt_cpu_stage *stage;
     pt_team *team;
+    pteron_precision precision;
 } pt_preparer;
 
 /* A job that fills the memory at *data, which is set before it starts. */
@@ -32,10 +39,11 @@ typedef struct pt_packer {
     char **data;
     int64_t items;
     size_t bytes;
+    size_t workspace; /* On each thread. */
 } pt_packer;
 
 /* Points *packer->data at the device's weights with that key, which are packed now if they are new.
- * They last as long as the stage. The job gets no workspace. */
+ * They last as long as the stage. */
 pteron_status pt_prepare_weights(pt_preparer *p, pt_weight_key key, const pt_packer *packer);
 
 /* ---- Recording: once for each set of extents ---- */
@@ -90,6 +98,9 @@ typedef struct pt_kernel {
     pteron_status (*prepare)(pt_preparer *p, void *prepared);
     void (*record)(pt_recorder *r, void *state);
     size_t prepared_size, state_size;
+
+    /* Optional: a name for the claimed node's kernel that says more, or NULL. */
+    const char *(*rename)(const pt_machine *machine, const pt_node *node);
 } pt_kernel;
 
 extern const pt_kernel pt_kernel_copy, pt_kernel_concat, pt_kernel_pad, pt_kernel_iota;

@@ -45,7 +45,29 @@ typedef struct pt_gemm {
     bool clamps;
     float low, high;
     pt_ahead ahead;
+    const float *staged; /* For slice loops, which take only the count and the depth from x. */
 } pt_gemm;
+
+enum {
+    PT_SLICE_WORDS = 516,  /* The most in a column of a slice, */
+    PT_STAGED_PITCH = 560, /* and those from one staged row to the next. */
+};
+
+/* Products that beat the plain loop by having both sides in a form of their own. The depth goes by
+ * in slices, each padded to whole steps. */
+typedef struct pt_slice_loops {
+    const char *kernel;
+    int panel;
+    int word_depth, step_depth; /* The k in a 32-bit word, and in a step. */
+    int terms;                  /* The words of a column that come before its weights. */
+
+    /* Makes a slice from `depth` rows of a plain panel. */
+    void (*pack)(const float *w, int64_t depth, int64_t width, float *out);
+
+    /* Takes `depth` k of each row from `first` on, counted through its pieces. */
+    void (*stage)(const pt_rows *x, int64_t first, int64_t depth, float *out);
+    void (*multiply)(const pt_gemm *call);
+} pt_slice_loops;
 
 /* Integer weights are 32-bit words for each column. A word holds four k as signed bytes, or eight
  * as unsigned nibbles, with the first four in the bytes' low halves. */
@@ -283,6 +305,7 @@ typedef struct pt_isa {
     const pt_winograd_loops *winograd;
     const pt_fourier_loops *fourier;
     const pt_dot_loops *dots;
+    const pt_slice_loops *bfloats, *paired; /* Either may be NULL. */
 } pt_isa;
 
 /* The best that the processor has, and no better than `cap` unless that is NULL or empty. */

@@ -301,21 +301,39 @@ static void pack_integer_terms(const packing *p)
     }
 }
 
+static packing packing_for(const pt_panels *panels, int64_t item)
+{
+    const pt_panel_layout *l = &panels->layout;
+    int64_t across = pt_ceil_div(l->columns, l->panel);
+    return packing_of(panels, item / across, item % across * l->panel);
+}
+
+static void pack_panel(const packing *p)
+{
+    load_parameters(p, PT_PRODUCT_BIAS, 0, (float *)p->panel.bias);
+    pack_words(p);
+    if (p->layout->bits < 32)
+        pack_integer_terms(p);
+    else if (p->in[PT_PRODUCT_W_SCALE].dtype)
+        scale_floats(p);
+}
+
 void pt_pack_panels(const void *state, int64_t first, int64_t end, void *workspace)
 {
     (void)workspace;
-    const pt_panels *panels = state;
-    const pt_panel_layout *l = &panels->layout;
-    int64_t across = pt_ceil_div(l->columns, l->panel);
     for (int64_t item = first; item < end; item++) {
-        packing p = packing_of(panels, item / across, item % across * l->panel);
-        load_parameters(&p, PT_PRODUCT_BIAS, 0, (float *)p.panel.bias);
-        pack_words(&p);
-        if (l->bits < 32)
-            pack_integer_terms(&p);
-        else if (p.in[PT_PRODUCT_W_SCALE].dtype)
-            scale_floats(&p);
+        packing p = packing_for(state, item);
+        pack_panel(&p);
     }
+}
+
+pt_panel pt_pack_floats(const pt_panels *panels, int64_t item, float *plain)
+{
+    packing p = packing_for(panels, item);
+    pt_panel panel = p.panel;
+    p.panel.w.words = (const uint32_t *)plain;
+    pack_panel(&p);
+    return panel;
 }
 
 pt_packer pt_panels_packer(pt_panels *panels)

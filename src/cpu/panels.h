@@ -20,12 +20,16 @@ typedef struct pt_panel_layout {
     int64_t has_zeros, zeros_vary;
     int64_t padded_depth;
     int64_t sums, scales, zeros, panels, matrix_bytes; /* Byte offsets. The bias comes first. */
+
+    /* As cpu/slices.h has them, where the padded depth counts all the words of a column. */
+    int64_t part_depth, slices, slice_depth, slice_words;
 } pt_panel_layout;
 
 typedef struct pt_panels {
     pt_panel_layout layout;
     const pt_tensor *in; /* The product's inputs, while it is packed. */
     char *data;
+    const pt_slice_loops *loops; /* NULL unless it is sliced. */
 } pt_panels;
 
 /* `are_known` says that the tensors' elements can be read now. */
@@ -44,6 +48,9 @@ typedef struct pt_panel {
     const void
         *sums; /* Of w - zero down each column: int32 for bytes, scaled floats for nibbles. */
 } pt_panel;
+
+/* Packs the bias of one item of floats, and leaves its plain panel in `plain`. */
+pt_panel pt_pack_floats(const pt_panels *panels, int64_t item, float *plain);
 
 static inline pt_panel pt_panel_at(const pt_panels *panels, int64_t matrix, int64_t column)
 {

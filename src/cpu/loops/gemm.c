@@ -1,7 +1,7 @@
 /* The float product of rows with a panel. Matmul, convolution and attention all come down to it. */
 #include "cpu/loops/tiles.h"
 
-typedef vf tile_sums[PT_TILE_ROWS][PANEL_VECTORS];
+typedef vf tile_sums[PT_TILE_ROWS * PANEL_VECTORS];
 
 INLINE void accumulate(const pt_gemm *call, tile_run *run, int rows, int vectors, tile_sums sums)
 {
@@ -20,35 +20,10 @@ INLINE void accumulate(const pt_gemm *call, tile_run *run, int rows, int vectors
             EACH_ROW(r) {
                 vf element = v_splat(x[r][k]);
                 EACH_VECTOR(v)
-                    sums[r][v] = v_fma(element, weights[v], sums[r][v]);
+                    sums[r * vectors + v] = v_fma(element, weights[v], sums[r * vectors + v]);
             }
         }
     }
-}
-
-/* `last` counts the columns of the last vector, the only one that may be partial. */
-INLINE void finish(const pt_gemm *call, int64_t row, int rows, int vectors, int64_t last,
-                   tile_sums sums)
-{
-    if (call->addend) {
-        int64_t stride = call->addend_stride;
-        const float *addend = call->addend + row * stride;
-        EACH_ROW(r)
-            EACH_VECTOR(v)
-                sums[r][v] +=
-                    v_load_upto(addend + r * stride + v * LANES, v + 1 < vectors ? LANES : last);
-    }
-    if (call->clamps) {
-        vf low = v_splat(call->low), high = v_splat(call->high);
-        EACH_ROW(r)
-            EACH_VECTOR(v)
-                sums[r][v] = v_clamp(sums[r][v], low, high);
-    }
-    int64_t stride = call->out_stride;
-    float *out = call->out + row * stride;
-    EACH_ROW(r)
-        EACH_VECTOR(v)
-            v_store_upto(out + r * stride + v * LANES, sums[r][v], v + 1 < vectors ? LANES : last);
 }
 
 INLINE void tile(const pt_gemm *call, tile_run *run, int rows, int vectors)
@@ -57,10 +32,10 @@ INLINE void tile(const pt_gemm *call, tile_run *run, int rows, int vectors)
     EACH_VECTOR(v) {
         vf bias = call->bias ? v_load(call->bias + v * LANES) : v_splat(0);
         EACH_ROW(r)
-            sums[r][v] = bias;
+            sums[r * vectors + v] = bias;
     }
     accumulate(call, run, rows, vectors, sums);
-    finish(call, run->row, rows, vectors, call->columns - (vectors - 1) * LANES, sums);
+    finish_tile(call, run->row, rows, vectors, sums);
 }
 
 DEFINE_VARIANTS(tile);

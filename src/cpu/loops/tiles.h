@@ -73,6 +73,32 @@ INLINE void prefetch_step(tile_run *run, const void *w, int rows, int vectors)
         __builtin_prefetch((const char *)w + DISTANCE + at);
 }
 
+/* Applies the tail to a tile of floats, and stores it. Only its last vector may be partial. */
+INLINE void finish_tile(const pt_gemm *call, int64_t row, int rows, int vectors, vf *sums)
+{
+    int64_t last = call->columns - (vectors - 1) * LANES;
+    if (call->addend) {
+        int64_t stride = call->addend_stride;
+        const float *addend = call->addend + row * stride;
+        EACH_ROW(r)
+            EACH_VECTOR(v)
+                sums[r * vectors + v] +=
+                    v_load_upto(addend + r * stride + v * LANES, v + 1 < vectors ? LANES : last);
+    }
+    if (call->clamps) {
+        vf low = v_splat(call->low), high = v_splat(call->high);
+        EACH_ROW(r)
+            EACH_VECTOR(v)
+                sums[r * vectors + v] = v_clamp(sums[r * vectors + v], low, high);
+    }
+    int64_t stride = call->out_stride;
+    float *out = call->out + row * stride;
+    EACH_ROW(r)
+        EACH_VECTOR(v)
+            v_store_upto(out + r * stride + v * LANES, sums[r * vectors + v],
+                         v + 1 < vectors ? LANES : last);
+}
+
 /* The tiles differ in height by at most one row, so that none is so short as to wait on latency.
  * `steps` counts the turns of one tile's inner loop. */
 static inline void run_tiles(const variant_table variants, const void *call, int64_t rows,

@@ -1,0 +1,85 @@
+/* Choosing, laying out and packing sliced panels. */
+#include "cpu/slices.h"
+
+#include "cpu/product.h"
+
+enum { DEEPEST_PRODUCT = 32768 }; /* A thread stages the whole depth of its rows. */
+
+/* Staging an element must be paid for by the columns that meet it, and scaling a sum by its depth.
+ * With few rows the time goes to reading the weights. */
+static bool pairing_pays(int64_t rows, int64_t depth, int64_t columns)
+{
+    enum { FEWEST_ROWS = 16, SHALLOWEST = 48, NARROWEST = 80 };
+    return rows >= FEWEST_ROWS && depth >= SHALLOWEST && columns >= NARROWEST;
+}
+
+/* As many as there may be, up to a number that is enough for any rule here. */
+static int64_t most_rows(const pt_node *node)
+{
+    enum { PLENTY = 1 << 16 };
+    const pt_shape *out = &node->out->shape;
+    int64_t rows = 1;
+    for (int axis = node->op == PT_OP_CONV ? 0 : out->rank - 2; axis < out->rank - 1; axis++)
+        rows = pt_min(rows * pt_min(out->dim[axis]->high, PLENTY), PLENTY);
+    return rows;
+}
+
+const pt_slice_loops *pt_slice_loops_for(const pt_machine *machine, const pt_node *node)
+{
+    enum { SHALLOWEST_BFLOATS = 24, NARROWEST_BFLOATS = 24 };
+    const pt_isa *isa = machine->isa;
+    pt_tensor in[PT_PRODUCT_INPUTS];
+    if (!pt_product_constants(node, in) || !pt_is_float(in[PT_PRODUCT_W].dtype) ||
+        (node->op == PT_OP_CONV && node->attrs.conv.transposed))
+        return NULL;
+    pt_panel_layout l = pt_panel_layout_of(isa, node, in, true);
+    if (l.depth > DEEPEST_PRODUCT)
+        return NULL;
+    if (machine->precision == 2 && isa->bfloats)
+        return l.depth >= SHALLOWEST_BFLOATS && l.columns >= NARROWEST_BFLOATS ? isa->bfloats
+                                                                               : NULL;
+    return pairing_pays(most_rows(node), l.depth, l.columns) ? isa->paired : NULL;
+}
+
+void pt_slices_lay_out(pt_panels *panels, const pt_slice_loops *loops, int64_t parts, int64_t depth)
+{
+    pt_panel_layout *l = &panels->layout;
+    panels->loops = loops;
+    l->panel = loops->panel;
+    l->part_depth = depth;
+    l->slices = pt_ceil_div(depth, PT_SLICE_WORDS * loops->word_depth);
+    l->slice_depth = pt_ceil_div(depth, l->slices * loops->step_depth) * loops->step_depth;
+    l->slices = pt_ceil_div(depth, l->slice_depth);
+    l->slice_words = loops->terms + l->slice_depth / loops->word_depth;
+    l->padded_depth = parts * l->slices * l->slice_words;
+    l->matrix_bytes =
+        l->panels + pt_ceil_div(l->columns, l->lanes) * l->lanes * l->padded_depth * 4;
+}
+
+void pt_slices_pack(const pt_panels *panels, const pt_panel *panel, const float *plain)
+{
+    const pt_panel_layout *l = &panels->layout;
+    float *out = (float *)panel->w.words;
+    for (int64_t i = 0; i < l->padded_depth / l->slice_words; i++) {
+        int64_t depth = pt_slice_depth(l, i % l->slices);
+        panels->loops->pack(plain, depth, panel->width, out + i * l->slice_words * panel->width);
+        plain += depth * panel->width;
+    }
+}
+
+static void pack_panels(const void *state, int64_t first, int64_t end, void *workspace)
+{
+    for (int64_t item = first; item < end; item++) {
+        pt_panel panel = pt_pack_floats(state, item, workspace);
+        pt_slices_pack(state, &panel, workspace);
+    }
+}
+
+pt_packer pt_slices_packer(pt_panels *panels, const pt_slice_loops *loops)
+{
+    pt_slices_lay_out(panels, loops, 1, panels->layout.depth);
+    pt_packer packer = pt_panels_packer(panels);
+    packer.run = pack_panels;
+    packer.workspace = (size_t)(panels->layout.depth * loops->panel) * sizeof(float);
+    return packer;
+}
