@@ -21,10 +21,11 @@ static pt_vk_view view_of(const pt_vk_recorder *r, const pt_tensor *tensor, cons
     return view;
 }
 
-pt_vk_view pt_vk_input(const pt_vk_recorder *r, uint32_t input)
+static pt_vk_view input_of(const pt_vk_recorder *r, int member, uint32_t input)
 {
-    const pt_vk_constant *constant = &r->step->constants[input];
-    pt_vk_view view = view_of(r, &r->launch->in[input].tensor, &r->launch->in[input].place);
+    const pt_vk_constant *constant = &r->step[member].constants[input];
+    const pt_operand *operand = &r->launch[member].in[input];
+    pt_vk_view view = view_of(r, &operand->tensor, &operand->place);
     if (!constant->weights)
         return view;
     view.buffer = constant->weights->range.buffer;
@@ -34,6 +35,11 @@ pt_vk_view pt_vk_input(const pt_vk_recorder *r, uint32_t input)
         view.tensor = pt_tensor_dense(NULL, constant->recipe.dtype, 1, &count);
     }
     return view;
+}
+
+pt_vk_view pt_vk_input(const pt_vk_recorder *r, uint32_t input)
+{
+    return input_of(r, 0, input);
 }
 
 pt_vk_view pt_vk_result(const pt_vk_recorder *r, uint32_t result)
@@ -72,7 +78,7 @@ pt_vk_dispatch pt_vk_begin(const pt_vk_recorder *r, size_t pass)
     pt_vk_dispatch d = {&r->step->passes[pass], {pt_vk_result(r, 0)}};
     for (int i = OPERAND_X; i < OPERANDS; i++) {
         if (d.pass->inputs[i])
-            d.operands[i] = pt_vk_input(r, d.pass->inputs[i] - 1);
+            d.operands[i] = input_of(r, d.pass->members[i], d.pass->inputs[i] - 1);
     }
     pt_vk_write_immediates(d.pass, &d.table);
     return d;

@@ -255,6 +255,8 @@ pteron_status pt_vk_abilities_read(const pt_vk_api *vk, VkPhysicalDevice physica
     const VkPhysicalDeviceLimits *limits = &all.properties.limits;
     *abilities = (pt_vk_abilities){
         .subgroup_size = (int)subgroups.subgroupSize,
+        .shuffles = (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
+                    (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT),
         .shared_bytes = (int)limits->maxComputeSharedMemorySize,
         .most_threads =
             (int)pt_min(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]),

@@ -31,6 +31,7 @@ typedef struct pt_vk_fragment {
 typedef struct pt_vk_abilities {
     pt_vk_tier tier;
     int subgroup_size;
+    bool shuffles;                  /* The threads of a subgroup can exchange values. */
     int shared_bytes, most_threads; /* Of a workgroup. */
     pt_vk_fragment fragment;        /* Of a subgroup, from the KHR tier on. */
 

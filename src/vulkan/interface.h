@@ -14,7 +14,7 @@ enum {
     GROUP_SIZE = 128, /* Invocations in every workgroup. */
     SLOTS = 4,        /* Storage bindings. The first is the result's, and the only one written. */
     OPERANDS = 14,
-    OPTIONS = 24,
+    OPTIONS = 32,
     ARGS = 17,
     TABLE_COLUMNS = 16,
     TABLE_ROWS = 8,
@@ -102,13 +102,20 @@ enum {
 
 enum { ROW_ARG_LENGTH = ARG_OWN, ROW_ARG_LANES, ROW_ARG_EPSILON };
 enum { OPTION_WIDE_RESULT }; /* Of shaders with an epilogue: rows are whole, aligned vectors. */
+
+/* For held.glsl: a thread's vectors of one chunk, and whether a row may have several chunks. */
+enum { HELD_OPTION_VECTORS = OPTIONS - 2, HELD_OPTION_LONG };
+enum { MOST_HELD = 4 };
+
 enum { NORM_OPTION_RMS = OPTION_WIDE_RESULT + 1 };
-enum { SOFTMAX_OPTION_LOG, SOFTMAX_OPTION_SAFE };
+enum { SOFTMAX_OPTION_LOG = OPTION_WIDE_RESULT + 1, SOFTMAX_OPTION_SAFE };
 
 enum { QPARAMS_OPTION_SYMMETRIC };
 enum { QPARAMS_ARG_LOW = ROW_ARG_EPSILON + 1, QPARAMS_ARG_HIGH }; /* Epsilon is the least scale. */
 
-enum { ROPE_COS = OPERAND_X + 1, ROPE_SIN };
+/* One that writes to a cache has the error record first, which gives that a slot of its own. */
+enum { ROPE_FAULT = OPERAND_X, ROPE_X, ROPE_COS, ROPE_SIN, ROPE_INDEX };
+enum { ROPE_ARG_INNER = ARG_OWN, ROPE_ARG_PLACES };
 enum { ROPE_OPTION_INTERLEAVED, ROPE_OPTION_BY_PAIR };
 
 enum { SORT_ORDER = OPERAND_X + 1 };
@@ -172,10 +179,10 @@ enum {
     MATVEC_GAIN,
 };
 enum {
-    MATVEC_OPTION_STEP = PRODUCT_OPTION_TILE, /* The rows of w in one load. */
-    MATVEC_OPTION_TURN,                       /* The loads that a thread has in flight. */
-    MATVEC_OPTION_HELD,                       /* A thread's vectors of one chunk of x. */
-    MATVEC_OPTION_LONG,                       /* A row may have several chunks. */
+    MATVEC_OPTION_STEP = OPTIONS / 2, /* The rows of w in one load. */
+    MATVEC_OPTION_TURN,               /* The loads that a thread has in flight. */
+    MATVEC_OPTION_PARTS, /* x is the parts of an attention, whose heads have the next width. */
+    MATVEC_OPTION_HEAD_WIDTH,
     MATVEC_OPTION_NORM,
     MATVEC_OPTION_EPSILON,
     MATVEC_OPTION_QUANTIZES, /* To this dtype. The next four are pt_qparams_attrs. */
@@ -186,12 +193,16 @@ enum {
     MATVEC_OPTION_TWIN,
 };
 enum { MATVEC_RMS_NORM = 1, MATVEC_LAYER_NORM };
-enum { MATVEC_MOST_HELD = 4 };
 
 /* ---- Attention. The inputs of pt_attention_input, in an order that gives k and v a slot each. */
 
 enum { ATTENTION_K = OPERAND_X, ATTENTION_V, ATTENTION_Q, ATTENTION_MASK, ATTENTION_POSITION };
-enum { ATTENTION_OPTION_SAFE, ATTENTION_OPTION_WIDE };
+enum {
+    ATTENTION_OPTION_SAFE,
+    ATTENTION_OPTION_WIDE,
+    ATTENTION_OPTION_QUARTETS,
+    ATTENTION_OPTION_SPLIT
+};
 enum {
     ATTENTION_ARG_HEADS,
     ATTENTION_ARG_SHARING, /* The heads that share a k and a v. */
@@ -200,7 +211,10 @@ enum {
     ATTENTION_ARG_DEPTH,
     ATTENTION_ARG_WIDTH,
     ATTENTION_ARG_SCALE,
+    ATTENTION_ARG_PARTS, /* That the keys of few queries are split into. */
+    ATTENTION_ARG_ROWS,  /* Of the result, each of one head. */
 };
+enum { ATTENTION_MOST_PARTS = 8, ATTENTION_MOST_QUARTETS = 2 };
 enum { ATTENTION_TILE_QUERIES = 32, ATTENTION_TILE_KEYS = 64, ATTENTION_TILE_WIDTH = 64 };
 
 #endif

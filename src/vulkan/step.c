@@ -1,11 +1,20 @@
 /* Describing a pass's operands, and fitting them into four bindings. */
 #include "vulkan/step.h"
 
+static const uint8_t with_subgroups[PT_VK_SHADERS] = {
+    [PT_VK_ATTENTION_ROW] = PT_VK_ATTENTION_ROW_SUBGROUPS,
+    [PT_VK_MATVEC] = PT_VK_MATVEC_SUBGROUPS,
+    [PT_VK_NORM] = PT_VK_NORM_SUBGROUPS,
+    [PT_VK_REDUCE] = PT_VK_REDUCE_SUBGROUPS,
+    [PT_VK_SOFTMAX] = PT_VK_SOFTMAX_SUBGROUPS,
+};
+
 pt_vk_pass *pt_vk_add_pass(pt_vk_step *step, size_t number, pt_vk_shader shader,
                            pteron_dtype result)
 {
     pt_vk_pass *pass = &step->passes[number];
-    pass->key.shader = shader;
+    bool shuffles = step->device->abilities.shuffles && with_subgroups[shader];
+    pass->key.shader = shuffles ? with_subgroups[shader] : shader;
     pt_vk_declare(pass, OPERAND_RESULT, result);
     return pass;
 }
@@ -22,6 +31,18 @@ void pt_vk_declare_input(const pt_vk_step *step, pt_vk_pass *pass, int operand, 
     const pt_vk_recipe *recipe = &step->constants[input].recipe;
     pt_vk_declare(pass, operand, recipe->layout ? recipe->dtype : step->node->in[input]->dtype);
     pass->inputs[operand] = input + 1;
+}
+
+void pt_vk_declare_joined(const pt_vk_step *step, pt_vk_pass *pass, int operand,
+                          const pt_vk_step *member, uint32_t input)
+{
+    pt_vk_declare_input(member, pass, operand, input);
+    pass->members[operand] = (int8_t)(member - step);
+}
+
+void pt_vk_undeclare(pt_vk_pass *pass, int operand)
+{
+    pass->key.constants[operand] = pass->inputs[operand] = 0;
 }
 
 pteron_dtype pt_vk_moved_dtype(pteron_dtype dtype)
@@ -46,26 +67,31 @@ bool pt_vk_is_wide(pt_int extent, int64_t parts)
     return is_wide && extent->offset % (4 * parts) == 0;
 }
 
-static bool is_bundled(const pt_vk_step *step, const pt_vk_pass *pass, int operand)
+typedef enum source { ELSEWHERE, MEMBERS_BUNDLE, OWN_BUNDLE, SOURCES } source;
+
+static source source_of(const pt_vk_step *step, const pt_vk_pass *pass, int operand)
 {
-    return pass->inputs[operand] && step->constants[pass->inputs[operand] - 1].is_bundled;
+    const pt_vk_step *owner = step + pass->members[operand];
+    if (!pass->inputs[operand] || !owner->constants[pass->inputs[operand] - 1].is_bundled)
+        return ELSEWHERE;
+    return owner == step ? OWN_BUNDLE : MEMBERS_BUNDLE;
 }
 
-/* The bundle takes the last slot. The other operands get one each, in order, and when those run out
- * the rest share one. They are mostly activations in one chunk; dispatch.c sees to it if not. */
+/* The step's bundle takes the last slot, and those of other members of its join the last but one.
+ * The other operands get one each, in order, and when those run out the rest share one. What shares
+ * a slot is mostly in one chunk; dispatch.c sees to it if not. */
 void pt_vk_assign_slots(const pt_vk_step *step, pt_vk_pass *pass)
 {
-    uint32_t last_free = SLOTS - 1;
-    for (int i = OPERAND_X; i < OPERANDS; i++) {
-        if (is_bundled(step, pass, i))
-            last_free = SLOTS - 2;
-    }
-    uint32_t next = 1;
+    bool has[SOURCES] = {false};
+    for (int i = OPERAND_X; i < OPERANDS; i++)
+        has[source_of(step, pass, i)] = true;
+    uint32_t slots[SOURCES] = {1, SLOTS - 1 - has[OWN_BUNDLE], SLOTS - 1};
+    uint32_t last_free = slots[MEMBERS_BUNDLE] - has[MEMBERS_BUNDLE];
     for (int i = OPERAND_X; i < OPERANDS; i++) {
         if (!pt_vk_has_operand(pass, i))
             continue;
-        bool in_bundle = is_bundled(step, pass, i);
-        pass->key.constants[i] |= (in_bundle ? SLOTS - 1 : next) << FORMAT_SLOT;
-        next += !in_bundle && next < last_free;
+        source from = source_of(step, pass, i);
+        pass->key.constants[i] |= slots[from] << FORMAT_SLOT;
+        slots[from] += from == ELSEWHERE && slots[from] < last_free;
     }
 }

@@ -37,6 +37,7 @@ typedef struct pt_vk_constant {
 typedef struct pt_vk_pass {
     pt_vk_key key;
     uint32_t inputs[OPERANDS]; /* 1 + the input that each operand is, or 0. */
+    int8_t members[OPERANDS];  /* And whose: so many steps after this one, in a join. */
     uint32_t aligned;          /* Operands whose start must be a multiple of four elements. */
     const pt_map *map;
     bool has_epilogue; /* The map's registers are all floats. */
@@ -55,7 +56,8 @@ typedef struct pt_vk_step {
     size_t pass_count;
 } pt_vk_step;
 
-/* Begins to describe a pass whose result has that dtype. */
+/* Begins to describe a pass whose result has that dtype. A shader that has a form with subgroup
+ * operations takes that, where the device has them. */
 pt_vk_pass *pt_vk_add_pass(pt_vk_step *step, size_t number, pt_vk_shader shader,
                            pteron_dtype result);
 
@@ -64,6 +66,11 @@ void pt_vk_declare(pt_vk_pass *pass, int operand, pteron_dtype dtype);
 
 /* Declares one that is an input of the node, if that is present. */
 void pt_vk_declare_input(const pt_vk_step *step, pt_vk_pass *pass, int operand, uint32_t input);
+
+/* Or of another member of the step's join. */
+void pt_vk_declare_joined(const pt_vk_step *step, pt_vk_pass *pass, int operand,
+                          const pt_vk_step *member, uint32_t input);
+void pt_vk_undeclare(pt_vk_pass *pass, int operand);
 
 /* The same for inputs that are only moved: dtypes of one width then share a pipeline. */
 void pt_vk_declare_moved(const pt_vk_step *step, pt_vk_pass *pass, int operand, uint32_t input);
@@ -80,6 +87,11 @@ static inline void pt_vk_set_bool_option(pt_vk_pass *pass, int option, bool valu
 }
 
 static inline void pt_vk_set_float_option(pt_vk_pass *pass, int option, float value)
+{
+    memcpy(&pass->key.constants[CONSTANT_FIRST_OPTION + option], &value, sizeof value);
+}
+
+static inline void pt_vk_set_real_option(pt_vk_pass *pass, int option, float value)
 {
     memcpy(&pass->key.constants[CONSTANT_FIRST_OPTION + option], &value, sizeof value);
 }

@@ -3,8 +3,12 @@
 #include "vulkan/kernels/kernels.h"
 
 enum { BATCH, HEADS, TOKENS, FEATURES, RANK }; /* The axes of the operands. */
-enum { FEW, MANY };
-enum { FEW_QUERIES = 4 };
+enum { FEW, MERGE, MANY };
+enum {
+    FEW_QUERIES = 4,
+    KEYS_A_QUARTET = 4 * GROUP_SIZE / (ATTENTION_TILE_WIDTH / 4), /* Of all a workgroup's teams. */
+    MOST_UNSPLIT_KEYS = 256, /* Up to here, a further dispatch costs more than it saves. */
+};
 
 static const int operands[PT_ATTENTION_INPUTS] = {
     [PT_ATTENTION_Q] = ATTENTION_Q,
@@ -35,21 +39,45 @@ static void add_attention(pt_vk_step *step, size_t number, pt_vk_shader shader)
                          has_wide_rows(in[PT_ATTENTION_V]));
 }
 
+int pt_vk_attention_parts(const pt_vk_device *device, const pt_node *node)
+{
+    const pt_int *q = node->in[PT_ATTENTION_Q]->shape.dim;
+    if (q[TOKENS]->low > FEW_QUERIES ||
+        node->in[PT_ATTENTION_K]->shape.dim[TOKENS]->high <= MOST_UNSPLIT_KEYS)
+        return 1;
+    int64_t cores_a_head =
+        2 * device->limits.cores / pt_max(q[BATCH]->low, 1) / pt_max(q[HEADS]->low, 1);
+    return (int)pt_max(pt_min(cores_a_head, device->limits.cores > 1 ? ATTENTION_MOST_PARTS : 1),
+                       1);
+}
+
+static void add_few(pt_vk_step *step)
+{
+    add_attention(step, FEW, PT_VK_ATTENTION_ROW);
+    pt_vk_pass *pass = &step->passes[FEW];
+    pt_vk_set_option(pass, ATTENTION_OPTION_QUARTETS,
+                     step->device->limits.cores > 1 ? ATTENTION_MOST_QUARTETS : 1);
+    if (pt_vk_attention_parts(step->device, step->node) == 1)
+        return;
+    pt_vk_set_option(pass, ATTENTION_OPTION_SPLIT, true);
+    pt_vk_declare(pt_vk_add_pass(step, MERGE, PT_VK_ATTENTION_MERGE, PTERON_FLOAT32), OPERAND_X,
+                  PTERON_FLOAT32);
+}
+
 static void describe(pt_vk_step *step)
 {
     pt_int queries = step->node->in[PT_ATTENTION_Q]->shape.dim[TOKENS];
     if (queries->low <= FEW_QUERIES)
-        add_attention(step, FEW, PT_VK_ATTENTION_ROW);
+        add_few(step);
     if (queries->high > FEW_QUERIES)
         add_attention(step, MANY, PT_VK_ATTENTION_TILES);
 }
 
-static void record(pt_vk_recorder *r)
+static pt_vk_dispatch begin_attention(const pt_vk_recorder *r, size_t pass)
 {
     const int64_t *q = r->launch->in[PT_ATTENTION_Q].tensor.shape;
     const int64_t *v = r->launch->in[PT_ATTENTION_V].tensor.shape;
-    bool is_few = q[TOKENS] <= FEW_QUERIES;
-    pt_vk_dispatch d = pt_vk_begin(r, is_few ? FEW : MANY);
+    pt_vk_dispatch d = pt_vk_begin(r, pass);
     for (int operand = ATTENTION_K; operand <= ATTENTION_MASK; operand++)
         pt_vk_set_strides(&d, operand, RANK);
     d.args[ATTENTION_ARG_HEADS] = (int32_t)q[HEADS];
@@ -59,10 +87,55 @@ static void record(pt_vk_recorder *r)
     d.args[ATTENTION_ARG_DEPTH] = (int32_t)q[FEATURES];
     d.args[ATTENTION_ARG_WIDTH] = (int32_t)v[FEATURES];
     pt_vk_set_float(&d.args[ATTENTION_ARG_SCALE], r->step->node->attrs.attention.scale);
-    d.turns = pt_ceil_div(v[TOKENS], GROUP_SIZE) * (q[FEATURES] + 2 * GROUP_SIZE);
+    return d;
+}
 
-    int64_t down = is_few ? q[TOKENS] : pt_ceil_div(q[TOKENS], ATTENTION_TILE_QUERIES);
-    pt_vk_emit(r, &d, q[BATCH] * q[HEADS] * down * pt_ceil_div(v[FEATURES], ATTENTION_TILE_WIDTH));
+pt_vk_view pt_vk_emit_attention_parts(pt_vk_recorder *r)
+{
+    const int64_t *q = r->launch->in[PT_ATTENTION_Q].tensor.shape;
+    const int64_t *v = r->launch->in[PT_ATTENTION_V].tensor.shape;
+    int64_t parts = pt_vk_attention_parts(r->device, r->step->node);
+    int64_t count = q[BATCH] * q[TOKENS] * q[HEADS] * parts;
+    pt_vk_dispatch d = begin_attention(r, FEW);
+    if (parts > 1)
+        d.operands[OPERAND_RESULT] = pt_vk_scratch(
+            r, PTERON_FLOAT32, 3, (int64_t[]){count, 1 + pt_ceil_div(v[FEATURES], 4), 4});
+    d.args[ATTENTION_ARG_PARTS] = (int32_t)parts;
+    d.turns = pt_ceil_div(v[TOKENS], KEYS_A_QUARTET) *
+              (q[FEATURES] / ATTENTION_TILE_WIDTH + KEYS_A_QUARTET);
+    pt_vk_emit(r, &d, count * pt_ceil_div(v[FEATURES], ATTENTION_TILE_WIDTH));
+    return d.operands[OPERAND_RESULT];
+}
+
+static void record_few(pt_vk_recorder *r)
+{
+    const pt_tensor *result = &r->launch->out->tensor;
+    pt_vk_view parts = pt_vk_emit_attention_parts(r);
+    if (!pt_vk_has_pass(r, MERGE))
+        return;
+    int64_t rows = pt_vk_span(result, 0, FEATURES);
+    pt_vk_dispatch d = begin_attention(r, MERGE);
+    d.operands[OPERAND_X] = parts;
+    d.args[ATTENTION_ARG_PARTS] = pt_vk_attention_parts(r->device, r->step->node);
+    d.args[ATTENTION_ARG_ROWS] = (int32_t)rows;
+    pt_vk_emit(r, &d, pt_ceil_div(rows * pt_ceil_div(result->shape[FEATURES], 4), GROUP_SIZE));
+}
+
+static void record_many(pt_vk_recorder *r)
+{
+    const int64_t *q = r->launch->in[PT_ATTENTION_Q].tensor.shape;
+    const int64_t *v = r->launch->in[PT_ATTENTION_V].tensor.shape;
+    pt_vk_dispatch d = begin_attention(r, MANY);
+    d.turns = pt_ceil_div(v[TOKENS], GROUP_SIZE) * (q[FEATURES] + 2 * GROUP_SIZE);
+    pt_vk_emit(r, &d,
+               q[BATCH] * q[HEADS] * pt_ceil_div(q[TOKENS], ATTENTION_TILE_QUERIES) *
+                   pt_ceil_div(v[FEATURES], ATTENTION_TILE_WIDTH));
+}
+
+static void record(pt_vk_recorder *r)
+{
+    bool is_few = r->launch->in[PT_ATTENTION_Q].tensor.shape[TOKENS] <= FEW_QUERIES;
+    (is_few ? record_few : record_many)(r);
 }
 
 const pt_vk_kernel pt_vk_attention_kernel = {

@@ -36,6 +36,15 @@ extern const pt_vk_kernel pt_vk_rope_kernel, pt_vk_qparams_kernel;
 /* A pool whose one window is the whole input, which makes it a reduction. */
 bool pt_vk_is_global_pool(const pt_node *node);
 
+/* The parts that an attention's keys are split into when it has few queries. If there are several,
+ * the second gives them unmerged, and otherwise the result. */
+int pt_vk_attention_parts(const pt_vk_device *device, const pt_node *node);
+pt_vk_view pt_vk_emit_attention_parts(pt_vk_recorder *r);
+
+/* The operands, options and table of rope.glsl, for a step that is or is joined with that RoPE. */
+void pt_vk_declare_rope(const pt_vk_step *step, pt_vk_pass *pass, const pt_vk_step *rope);
+void pt_vk_set_rope(pt_vk_dispatch *d, const pt_tensor *rotated);
+
 /* Pads x into the result, with `before` in front of each axis. */
 void pt_vk_emit_pad(pt_vk_recorder *r, pt_vk_dispatch *d, const int32_t *before);
 

@@ -35,11 +35,11 @@ void pt_vk_fit_matvec(const pt_vk_step *step, pt_vk_pass *pass, pt_vk_sizes typi
     const pt_shape *x = &step->node->in[PT_PRODUCT_X]->shape;
     bool has_typical_depth =
         step->constants[PT_PRODUCT_W].recipe.layout == PT_VK_PANELS && x->dim[x->rank - 1]->low > 0;
-    int64_t held = pt_min(pt_ceil_div(typical.depth, SWEEP), unrolls ? MATVEC_MOST_HELD : 1);
+    int64_t held = pt_min(pt_ceil_div(typical.depth, SWEEP), unrolls ? MOST_HELD : 1);
     int64_t rows = rows_a_load(step, typical.depth);
     pt_vk_set_option(pass, MATVEC_OPTION_STEP, rows);
-    pt_vk_set_option(pass, MATVEC_OPTION_HELD, held);
-    pt_vk_set_option(pass, MATVEC_OPTION_LONG, !has_typical_depth || typical.depth > held * SWEEP);
+    pt_vk_set_option(pass, HELD_OPTION_VECTORS, held);
+    pt_vk_set_option(pass, HELD_OPTION_LONG, !has_typical_depth || typical.depth > held * SWEEP);
 
     typical.rows = 1;
     int64_t gap = rows * lanes_for(step->device, pass, typical);

@@ -13,23 +13,63 @@ static int64_t row_length(const pt_tensor *t)
 enum { NORMALIZE, EPILOGUE };
 enum { SWEEPS = 3 }; /* Over a row. */
 
-/* A thread takes `step` elements at a time. */
-static void emit_rows(pt_vk_recorder *r, pt_vk_dispatch *d, int64_t step)
+static int64_t count_rows(const pt_vk_recorder *r)
 {
     const pt_tensor *x = &r->launch->in->tensor;
-    int64_t rows = pt_vk_span(x, 0, x->rank - 1);
-    int64_t steps = pt_ceil_div(row_length(x), step);
-    int32_t lanes = pt_vk_lanes(r->device, rows, steps);
-    d->args[ROW_ARG_LENGTH] = (int32_t)row_length(x);
+    return pt_vk_span(x, 0, x->rank - 1);
+}
+
+/* A thread takes `step` elements at a time. A team of 0 lanes is left to the device's size. */
+static void emit_rows(pt_vk_recorder *r, pt_vk_dispatch *d, int64_t step, int32_t lanes)
+{
+    int64_t length = row_length(&r->launch->in->tensor);
+    int64_t steps = pt_ceil_div(length, step);
+    lanes = lanes ? lanes : pt_vk_lanes(r->device, count_rows(r), steps);
+    d->args[ROW_ARG_LENGTH] = (int32_t)length;
     d->args[ROW_ARG_LANES] = lanes;
     d->turns = SWEEPS * (steps / lanes + GROUP_SIZE);
-    pt_vk_emit_teams(r, d, rows, lanes);
+    pt_vk_emit_teams(r, d, count_rows(r), lanes);
+}
+
+/* The fewest threads that have room for so many vectors, or a workgroup. */
+static int32_t lanes_to_hold(int64_t vectors, int64_t each)
+{
+    int32_t lanes = 1;
+    while (lanes < GROUP_SIZE && lanes * each < vectors)
+        lanes *= 2;
+    return lanes;
+}
+
+/* A device with one core is a software one, whose time goes into compiling what is unrolled. */
+static pt_vk_pass *add_held(pt_vk_step *step, pt_vk_shader shader)
+{
+    const pt_shape *shape = &step->node->out->shape;
+    pt_int length = shape->dim[pt_max(shape->rank - 1, 0)];
+    bool is_wide = pt_vk_is_wide(length, 1), unrolls = step->device->limits.cores > 1;
+    int64_t vectors = pt_ceil_div(pt_min(length->high, INT32_MAX), 4);
+    int64_t each = pt_max(pt_ceil_div(vectors, lanes_to_hold(vectors, MOST_HELD)), 1);
+    pt_vk_pass *pass = pt_vk_add_pass(step, NORMALIZE, shader, PTERON_FLOAT32);
+    pt_vk_declare_input(step, pass, OPERAND_X, 0);
+    pass->aligned = (uint32_t)is_wide << OPERAND_X;
+    pt_vk_set_option(pass, HELD_OPTION_VECTORS, unrolls ? pt_min(each, MOST_HELD) : 1);
+    pt_vk_set_option(pass, HELD_OPTION_LONG, !unrolls || each > MOST_HELD);
+    pt_vk_add_epilogue(step, pass, is_wide);
+    if (!pt_vk_fuses_epilogue(step->node, is_wide))
+        pt_vk_add_map(step, EPILOGUE, PTERON_FLOAT32);
+    return pass;
+}
+
+static void emit_held(pt_vk_recorder *r, pt_vk_dispatch *d)
+{
+    int64_t each = pt_vk_option(d->pass, HELD_OPTION_VECTORS);
+    int64_t vectors = pt_ceil_div(row_length(&r->launch->in->tensor), 4);
+    bool is_long = pt_vk_option(d->pass, HELD_OPTION_LONG);
+    emit_rows(r, d, 4 * each, is_long ? 0 : lanes_to_hold(vectors, each));
 }
 
 static void describe_softmax(pt_vk_step *step)
 {
-    pt_vk_pass *pass = pt_vk_add_pass(step, NORMALIZE, PT_VK_SOFTMAX, PTERON_FLOAT32);
-    pt_vk_declare_input(step, pass, OPERAND_X, 0);
+    pt_vk_pass *pass = add_held(step, PT_VK_SOFTMAX);
     pt_vk_set_option(pass, SOFTMAX_OPTION_LOG, step->node->attrs.softmax.log);
     pt_vk_set_option(pass, SOFTMAX_OPTION_SAFE, step->node->attrs.softmax.safe);
 }
@@ -37,7 +77,7 @@ static void describe_softmax(pt_vk_step *step)
 static void record_softmax(pt_vk_recorder *r)
 {
     pt_vk_dispatch d = pt_vk_begin(r, NORMALIZE);
-    emit_rows(r, &d, 1);
+    emit_held(r, &d);
 }
 
 const pt_vk_kernel pt_vk_softmax_kernel = {
@@ -48,15 +88,7 @@ const pt_vk_kernel pt_vk_softmax_kernel = {
 
 static void describe_norm(pt_vk_step *step)
 {
-    const pt_shape *shape = &step->node->out->shape;
-    bool is_wide = shape->rank && pt_vk_is_wide(shape->dim[shape->rank - 1], 1);
-    pt_vk_pass *pass = pt_vk_add_pass(step, NORMALIZE, PT_VK_NORM, PTERON_FLOAT32);
-    pt_vk_declare_input(step, pass, OPERAND_X, 0);
-    pass->aligned = (uint32_t)is_wide << OPERAND_X;
-    pt_vk_set_option(pass, NORM_OPTION_RMS, step->node->attrs.norm.rms);
-    pt_vk_add_epilogue(step, pass, is_wide);
-    if (!pt_vk_fuses_epilogue(step->node, is_wide))
-        pt_vk_add_map(step, EPILOGUE, PTERON_FLOAT32);
+    pt_vk_set_option(add_held(step, PT_VK_NORM), NORM_OPTION_RMS, step->node->attrs.norm.rms);
 }
 
 static void record_norm(pt_vk_recorder *r)
@@ -64,7 +96,7 @@ static void record_norm(pt_vk_recorder *r)
     pt_vk_dispatch d = pt_vk_begin(r, NORMALIZE);
     d.operands[OPERAND_RESULT] = pt_vk_before_epilogue(r, EPILOGUE);
     pt_vk_set_float(&d.args[ROW_ARG_EPSILON], r->step->node->attrs.norm.epsilon);
-    emit_rows(r, &d, 4);
+    emit_held(r, &d);
     pt_vk_emit_epilogue(r, EPILOGUE, &d.operands[OPERAND_RESULT]);
 }
 
@@ -90,7 +122,7 @@ static void record_qparams(pt_vk_recorder *r)
     pt_vk_set_float(&d.args[ROW_ARG_EPSILON], attrs->least_scale);
     pt_vk_set_float(&d.args[QPARAMS_ARG_LOW], attrs->low);
     pt_vk_set_float(&d.args[QPARAMS_ARG_HIGH], attrs->high);
-    emit_rows(r, &d, 1);
+    emit_rows(r, &d, 1, 0);
 }
 
 const pt_vk_kernel pt_vk_qparams_kernel = {
@@ -101,26 +133,33 @@ const pt_vk_kernel pt_vk_qparams_kernel = {
 
 /* ---- RoPE ---- */
 
-static void describe_rope(pt_vk_step *step)
+void pt_vk_declare_rope(const pt_vk_step *step, pt_vk_pass *pass, const pt_vk_step *rope)
 {
-    const pt_node *node = step->node;
+    const pt_node *node = rope->node;
     int last = node->out->shape.rank - 1;
-    pt_vk_pass *pass = pt_vk_add_pass(step, 0, PT_VK_ROPE, PTERON_FLOAT32);
     for (uint32_t i = 0; i < node->input_count; i++)
-        pt_vk_declare_input(step, pass, OPERAND_X + (int)i, i);
+        pt_vk_declare_joined(step, pass, ROPE_X + (int)i, rope, i);
     pt_vk_set_option(pass, ROPE_OPTION_INTERLEAVED, node->attrs.interleaved);
     pt_vk_set_option(pass, ROPE_OPTION_BY_PAIR,
                      node->in[1]->shape.dim[last] != node->out->shape.dim[last]);
 }
 
+void pt_vk_set_rope(pt_vk_dispatch *d, const pt_tensor *rotated)
+{
+    pt_vk_set_extents(d, rotated->rank, rotated->shape);
+    for (int operand = ROPE_X; operand <= ROPE_SIN; operand++)
+        pt_vk_set_strides(d, operand, rotated->rank);
+}
+
+static void describe_rope(pt_vk_step *step)
+{
+    pt_vk_declare_rope(step, pt_vk_add_pass(step, 0, PT_VK_ROPE, PTERON_FLOAT32), step);
+}
+
 static void record_rope(pt_vk_recorder *r)
 {
-    const pt_tensor *out = &r->launch->out->tensor;
     pt_vk_dispatch d = pt_vk_begin(r, 0);
-    pt_vk_set_extents(&d, out->rank, out->shape);
-    for (int operand = OPERAND_X; operand <= ROPE_SIN; operand++)
-        pt_vk_set_strides(&d, operand, out->rank);
-    d.args[ARG_RANK] = out->rank;
+    pt_vk_set_rope(&d, &r->launch->out->tensor);
     pt_vk_emit_dense(r, &d);
 }
 

@@ -69,15 +69,14 @@ float load_mask(Head head, int query, int key)
                      : 0;
 }
 
-/* A score's weight beside the greatest. Minus infinity weighs nothing, even beside itself. */
-float weight_of(float score, float peak)
+/* The result where no key has any weight. */
+float blank_of(int query)
 {
-    return is_minus_infinity(score) ? 0 : decay(score - peak);
+    return SAFE != 0 || keys_seen(query) == 0 ? 0 : NAN;
 }
 
 void store_attention(Head head, int query, int column, float sum, float total)
 {
-    float blank = SAFE != 0 || keys_seen(query) == 0 ? 0 : NAN;
     store_float(head.result + query * args[ATTENTION_ARG_HEADS] * WIDTH + column,
-                magnitude_bits(total) == 0 ? blank : sum / total);
+                magnitude_bits(total) == 0 ? blank_of(query) : sum / total);
 }

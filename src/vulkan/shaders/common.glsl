@@ -4,6 +4,9 @@
  * slot and dtype below. Memory is seen only as 32-bit words. A number is two of them, the low one
  * first: an integer extended to 64 bits, or a float's own bits. */
 #extension GL_EXT_control_flow_attributes : require
+#ifdef SUBGROUPS
+#extension GL_KHR_shader_subgroup_shuffle : require
+#endif
 
 #include "enums.glsl"
 
@@ -49,8 +52,21 @@ int group_index()
     return int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
 }
 
+#ifdef SUBGROUPS
+/* The threads that can exchange values, which Vulkan does not promise to be neighbours in the
+ * workgroup. So they are numbered by subgroup, unless some subgroup is not full. */
+int subgroup_width()
+{
+    return gl_NumSubgroups * gl_SubgroupSize == GROUP_SIZE ? int(gl_SubgroupSize) : 1;
+}
+#endif
+
 int local_index()
 {
+#ifdef SUBGROUPS
+    if (subgroup_width() > 1)
+        return int(gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID);
+#endif
     return int(gl_LocalInvocationID.x);
 }
 

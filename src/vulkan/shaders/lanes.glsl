@@ -1,5 +1,5 @@
 /* Merges the values of threads that work on one thing, in an order that never changes. The includer
- * defines the type `Partial`, and `merge`. */
+ * defines the type `Partial`, a scalar or a vector, and `merge`, which commutes. */
 
 Partial merge(Partial a, Partial b);
 
@@ -10,6 +10,18 @@ shared Partial partials[GROUP_SIZE];
 Partial merge_lanes(Partial value, int lane, int lanes, int gap)
 {
     int self = local_index();
+#ifdef SUBGROUPS
+    int together = clamp(subgroup_width() / gap, 1, lanes);
+    for (int span = 1; span < together; span <<= 1)
+        value = merge(value, subgroupShuffleXor(value, span * gap));
+    if (together == lanes)
+        return value;
+    partials[self] = value;
+    barrier();
+    value = partials[self - lane * gap];
+    for (int other = together; other < lanes; other += together)
+        value = merge(value, partials[self + (other - lane) * gap]);
+#else
     partials[self] = value;
     barrier();
     for (int span = lanes >> 1; span > 0; span >>= 1) {
@@ -20,6 +32,7 @@ Partial merge_lanes(Partial value, int lane, int lanes, int gap)
         barrier();
     }
     value = partials[self - lane * gap];
+#endif
     barrier();
     return value;
 }

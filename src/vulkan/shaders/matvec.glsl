@@ -7,6 +7,8 @@
 #include "common.glsl"
 #include "real_product.glsl"
 
+#include "attention_parts.glsl"
+#include "held.glsl"
 #include "qparams.glsl"
 
 #define GAIN MAP_OPERANDS[MATVEC_GAIN - OPERAND_MAP]
@@ -18,8 +20,8 @@
 
 OPTION(STEP, MATVEC_OPTION_STEP, 1);
 OPTION(TURN, MATVEC_OPTION_TURN, 1);
-OPTION(HELD, MATVEC_OPTION_HELD, 1);
-OPTION(IS_LONG, MATVEC_OPTION_LONG, 0);
+OPTION(PARTS, MATVEC_OPTION_PARTS, 0);
+OPTION(HEAD_WIDTH, MATVEC_OPTION_HEAD_WIDTH, 4);
 OPTION(NORM, MATVEC_OPTION_NORM, 0);
 OPTION(EPSILON, MATVEC_OPTION_EPSILON, 0);
 OPTION(QUANTIZES, MATVEC_OPTION_QUANTIZES, 0);
@@ -29,109 +31,57 @@ OPTION(HIGH, MATVEC_OPTION_HIGH, 0);
 OPTION(LEAST_SCALE, MATVEC_OPTION_LEAST_SCALE, 0);
 OPTION(HAS_TWIN, MATVEC_OPTION_TWIN, 0);
 
-#define Partial vec4
-#include "lanes.glsl"
+/* ---- The row, which the whole workgroup holds ---- */
 
-bool merges_peaks = false;
-
-vec4 merge(vec4 a, vec4 b)
-{
-    return merges_peaks ? vec4(minimum(a.x, b.x), maximum(a.y, b.y), 0, 0) : a + b;
-}
-
-/* ---- The row, a chunk at a time ---- */
-
-const int CHUNK = 4 * HELD * GROUP_SIZE;
-
-shared vec4 staged[MATVEC_MOST_HELD * GROUP_SIZE];
+shared vec4 staged[MOST_HELD * GROUP_SIZE];
 
 Row from;
-vec4 held[MATVEC_MOST_HELD], gains[MATVEC_MOST_HELD], shifts[MATVEC_MOST_HELD];
-float mean = 0, spread = 1; /* The second is the inverse of the deviation. */
+vec4 gains[MOST_HELD], shifts[MOST_HELD];
+vec2 norm;
 Qparams qparams;
-
-/* Where a thread's vector number `i` is in the row. */
-int depth_of(int first, int i)
-{
-    return first + 4 * (i * GROUP_SIZE + local_index());
-}
 
 void hold(int first)
 {
-    [[unroll]] for (int i = 0; i < HELD; i++) {
-        int k = WIDE_X != 0 ? min(depth_of(first, i), DEPTH - 4) : depth_of(first, i);
-        held[i] = load_x(from, k, DEPTH);
+    EACH_HELD(i) {
+        int k = source_of(first, i);
+        if (PARTS != 0) {
+            int head = from.start + k, column = peel(head, HEAD_WIDTH);
+            held[i] = merge_parts(X, head, column, HEAD_WIDTH, PARTS);
+        } else {
+            held[i] = load_x(from, k, DEPTH);
+        }
         gains[i] = NORM != 0 && GAIN != 0 ? load_reals(GAIN, k) : vec4(1);
         shifts[i] = NORM != 0 && SHIFT != 0 ? load_reals(SHIFT, k) : vec4(0);
     }
 }
 
-/* A row that fits in one chunk stays in registers. */
-bool next_chunk(int first)
+/* Past the row's end these repeat its last vector, which leaves its range as it is. */
+vec4 normalized(int i)
 {
-    if (IS_LONG == 0)
-        return first == 0;
-    if (first < DEPTH)
-        hold(first);
-    return first < DEPTH;
-}
-
-vec4 if_inside(int first, int i, vec4 values)
-{
-    return mix(vec4(0), values, bvec4(depth_of(first, i) < DEPTH));
-}
-
-float average(bool of_squares)
-{
-    vec4 sums = vec4(0);
-    for (int first = 0; next_chunk(first); first += CHUNK) {
-        [[unroll]] for (int i = 0; i < HELD; i++) {
-            vec4 values = if_inside(first, i, held[i] - mean);
-            sums += of_squares ? values * values : values;
-        }
-    }
-    return merge_lanes(vec4(dot(sums, vec4(1)), 0, 0, 0), local_index(), GROUP_SIZE, 1).x / DEPTH;
-}
-
-vec4 normalized(int first, int i)
-{
-    return if_inside(first, i,
-                     NORM != 0 ? (held[i] - mean) * spread * gains[i] + shifts[i] : held[i]);
-}
-
-vec2 find_range()
-{
-    vec4 range = vec4(0);
-    merges_peaks = true;
-    for (int first = 0; next_chunk(first); first += CHUNK) {
-        [[unroll]] for (int i = 0; i < HELD; i++) {
-            vec4 values = normalized(first, i);
-            range = merge(range, merge(merge(values.xxxx, values.yyyy),
-                                       merge(values.zzzz, values.wwww)));
-        }
-    }
-    range = merge_lanes(range, local_index(), GROUP_SIZE, 1);
-    merges_peaks = false;
-    return range.xy;
+    return NORM != 0 ? (held[i] - norm.x) * norm.y * gains[i] + shifts[i] : held[i];
 }
 
 void measure_row()
 {
-    if (NORM == MATVEC_LAYER_NORM)
-        mean = average(false);
     if (NORM != 0)
-        spread = inversesqrt(average(true) + intBitsToFloat(EPSILON));
-    if (QUANTIZES != 0)
-        qparams = choose_qparams(find_range(), intBitsToFloat(LOW), intBitsToFloat(HIGH),
-                                 intBitsToFloat(LEAST_SCALE), SYMMETRIC != 0);
+        norm = measure_norm(NORM == MATVEC_RMS_NORM, intBitsToFloat(EPSILON));
+    if (QUANTIZES == 0)
+        return;
+    vec2 range = vec2(0);
+    EACH_CHUNK(first) {
+        EACH_HELD(i)
+            range = widened(range, normalized(i));
+    }
+    qparams = choose_qparams(team_range(range), intBitsToFloat(LOW), intBitsToFloat(HIGH),
+                             intBitsToFloat(LEAST_SCALE), SYMMETRIC != 0);
 }
 
-void stage(int first)
+void stage()
 {
     if (IS_LONG != 0)
         barrier();
-    [[unroll]] for (int i = 0; i < HELD; i++) {
-        vec4 values = normalized(first, i);
+    EACH_HELD(i) {
+        vec4 values = normalized(i);
         [[unroll]] for (int n = 0; n < 4; n++)
             if (QUANTIZES != 0)
                 values[n] = quantize(QUANTIZES, values[n], qparams.inverse, qparams.zero) -
@@ -177,7 +127,7 @@ Step load_step(uint w, uint scale, uint zero, Matrix m, int k, int quad)
 
 /* An integer's bits are put in the mantissa of a float whose unit falls on the lowest of them, and
  * taking off that float's base leaves the number. This spares a shift and a slow conversion. */
-float weight_of(Step step, int row, int column)
+float unpack_weight(Step step, int row, int column)
 {
     const uint dtype = DTYPE(W);
     if (STEP == 1)
@@ -202,7 +152,7 @@ vec4 multiply(Step step, int k)
     [[unroll]] for (int row = 0; row < STEP; row++) {
         float x = STEP < 4 ? staged[k >> 2][(k & 3) + row] : staged[(k >> 2) + row / 4][row & 3];
         [[unroll]] for (int column = 0; column < 4; column++)
-            sums[column] = fma(weight_of(step, row, column), x, sums[column]);
+            sums[column] = fma(unpack_weight(step, row, column), x, sums[column]);
     }
     [[unroll]] for (int column = 0; column < 4; column++)
         sums[column] *= BLOCKED != 0 ? scale_of(step, column) : 1;
@@ -242,8 +192,8 @@ void main()
     int quad = min(own_quad, QUADS - 1);
     Matrix m = matrix_of(index);
     from = row_of(m, row);
-    if (IS_LONG == 0)
-        hold(0);
+    team = Team(local_index(), GROUP_SIZE, DEPTH);
+    begin_row();
     Ending ending = load_ending(m, row, quad), twin_ending;
     if (HAS_TWIN != 0)
         twin_ending = load_twin_ending(m, quad);
@@ -252,8 +202,8 @@ void main()
     measure_row();
 
     vec4 sums = vec4(0), twin_sums = vec4(0);
-    for (int first = 0; next_chunk(first); first += CHUNK) {
-        stage(first);
+    EACH_CHUNK(first) {
+        stage();
         int length = min(DEPTH - first, CHUNK);
         for (int k = STEP * lane; k < length; k += TURN * gap) {
             if (IS_LONG != 0 || k != STEP * lane)

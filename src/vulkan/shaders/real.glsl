@@ -95,6 +95,12 @@ float decay(float a)
     return is_nan(a) ? a : a < -87 ? 0 : exp(a);
 }
 
+/* A score's weight beside the greatest. Minus infinity weighs nothing, even beside itself. */
+float weight_of(float score, float peak)
+{
+    return is_minus_infinity(score) ? 0 : decay(score - peak);
+}
+
 float exponential_minus_one(float a)
 {
     return abs(a) < 0.5 ? exponential_series(a) : exponential(a) - 1;

@@ -27,19 +27,20 @@ number load_result(int position)
 void main()
 {
     int first = args[PICK_ARG_FIRST], taken = args[PICK_ARG_TAKEN], inner = args[PICK_ARG_INNER];
+    int outer = min(global_index(), args[ARG_COUNT] - 1);
+    int within = peel(outer, inner), own = peel(outer, taken);
+    int updates = (outer * args[PICK_ARG_PICKS] + first) * inner + within;
+    number fault = load(FAULT, FAULT_LAUNCH), update = load(X, updates + own * inner);
     for (int i = local_index(); i < taken; i += GROUP_SIZE)
         targets[i] = pick(first + i).position;
     barrier();
-
-    int outer = global_index();
-    if (outer >= args[ARG_COUNT] || load(FAULT, FAULT_LAUNCH).x != 0)
+    if (global_index() >= args[ARG_COUNT] || fault.x != 0)
         return;
-    int within = peel(outer, inner), own = peel(outer, taken), target = targets[own];
-    int position = outer * args[PICK_ARG_OUTER_STEP] + target + within;
-    int updates = (outer * args[PICK_ARG_PICKS] + first) * inner + within;
-    number value = load_result(position);
+
+    int target = targets[own], position = outer * args[PICK_ARG_OUTER_STEP] + target + within;
+    number value = combine(DTYPE(RESULT), COMBINE, load_result(position), update);
     for (int i = 0; i < taken; i++) {
-        if (targets[i] != target)
+        if (targets[i] != target || i == own)
             continue;
         if (i < own)
             return;

@@ -1,0 +1,3 @@
+#version 450
+#define SUBGROUPS
+#include "attention_row.glsl"
