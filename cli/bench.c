@@ -2,9 +2,9 @@
 #include "commands.h"
 #include "job.h"
 #include "meter.h"
+#include "profile.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <time.h>
 
 enum { BUDGET_MS = 2000, FEWEST_RUNS = 5, MOST_RUNS = 100000 };
@@ -12,6 +12,7 @@ enum { BUDGET_MS = 2000, FEWEST_RUNS = 5, MOST_RUNS = 100000 };
 typedef struct figures {
     double load_ms, first_ms, median_ms, p99_ms;
     size_t runs, peak_bytes;
+    profile steps;
 } figures;
 
 static double now_ms(void)
@@ -28,12 +29,6 @@ static double time_one_run(job *j)
     return now_ms() - start;
 }
 
-static int compare_times(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 static void time_warm_runs(job *j, figures *f)
 {
     size_t fewest = j->options->runs ? j->options->runs : FEWEST_RUNS;
@@ -41,9 +36,8 @@ static void time_warm_runs(job *j, figures *f)
     double *times = allocate(most, sizeof *times), end = now_ms() + BUDGET_MS;
     while (runs < fewest || (runs < most && now_ms() < end))
         times[runs++] = time_one_run(j);
-    qsort(times, runs, sizeof *times, compare_times);
     f->runs = runs;
-    f->median_ms = (times[(runs - 1) / 2] + times[runs / 2]) / 2;
+    f->median_ms = median(times, runs);
     f->p99_ms = times[(size_t)ceil(0.99 * (double)runs) - 1];
     release(times);
 }
@@ -60,6 +54,8 @@ static void print_as_text(const job *j, const figures *f)
     printf("median  %.4f ms, of %zu runs\n", f->median_ms, f->runs);
     printf("p99     %.4f ms\n", f->p99_ms);
     printf("peak    %.2f MB\n", (double)f->peak_bytes / 1e6);
+    if (j->options->profile)
+        print_profile(&f->steps);
 }
 
 static void print_as_json(const job *j, const figures *f)
@@ -80,8 +76,13 @@ static void print_as_json(const job *j, const figures *f)
         putchar('}');
     }
     printf("], \"runs\": %zu, \"load_ms\": %.6f, \"first_ms\": %.6f, \"median_ms\": %.6f, "
-           "\"p99_ms\": %.6f, \"peak_bytes\": %zu}\n",
+           "\"p99_ms\": %.6f, \"peak_bytes\": %zu",
            f->runs, f->load_ms, f->first_ms, f->median_ms, f->p99_ms, f->peak_bytes);
+    if (j->options->profile) {
+        fputs(", \"steps\": ", stdout);
+        print_profile_as_json(&f->steps);
+    }
+    puts("}");
 }
 
 void command_bench(const options *o)
@@ -97,6 +98,14 @@ void command_bench(const options *o)
     write_outputs(o, j.outputs, j.method->output_count);
     time_warm_runs(&j, &f);
     f.peak_bytes = memory.peak_bytes;
+    if (o->profile || o->trace) { /* Apart, since timing the steps slows them. */
+        start_session(&j, true);
+        run_job(&j);
+        f.steps = take_profile(&j, f.runs);
+    }
+    if (o->trace)
+        write_trace(&f.steps, o->trace);
     (o->json ? print_as_json : print_as_text)(&j, &f);
+    free_profile(&f.steps);
     close_job(&j);
 }

@@ -43,6 +43,21 @@ uint32_t file_number(const file *f, size_t offset, int width, bool big_endian)
     return number;
 }
 
+FILE *create_file(const char *path)
+{
+    FILE *stream = fopen(path, "wb");
+    if (!stream)
+        refuse("cannot write '%s': %s", path, strerror(errno));
+    return stream;
+}
+
+void finish_file(FILE *stream, const char *path)
+{
+    bool failed = ferror(stream);
+    if (fclose(stream) != 0 || failed)
+        refuse("cannot write '%s': %s", path, strerror(errno));
+}
+
 void make_folders(const char *path)
 {
     size_t length = strlen(path);

@@ -38,14 +38,22 @@ static pteron_device *open_device(const options *o, const pteron_allocator *allo
     return device;
 }
 
+void start_session(job *j, bool profiles)
+{
+    pteron_session_options wanted = {sizeof wanted, j->device, j->options->precision,
+                                     .profile = profiles};
+    pteron_error err;
+    pteron_session_free(j->session);
+    require(pteron_session_create(j->model, &wanted, &j->session, &err), &err);
+}
+
 job open_job(const options *o, const pteron_allocator *allocator)
 {
     pteron_error err;
     job j = {.options = o, .model = load_model(o, allocator)};
     require(pteron_model_find_method(j.model, o->method, &j.method, &err), &err);
     j.device = open_device(o, allocator);
-    pteron_session_options wanted = {sizeof wanted, j.device, o->precision};
-    require(pteron_session_create(j.model, &wanted, &j.session, &err), &err);
+    start_session(&j, false);
     j.inputs = allocate(j.method->input_count, sizeof *j.inputs);
     j.origins = allocate(j.method->input_count, sizeof *j.origins);
     j.outputs = allocate(j.method->output_count, sizeof *j.outputs);

@@ -18,6 +18,9 @@ typedef struct job {
 job open_job(const options *o, const pteron_allocator *allocator);
 void close_job(job *j);
 
+/* Replaces the session that open_job made with a new one. */
+void start_session(job *j, bool profiles);
+
 /* Reads the files that the command line names. With none, makes zeros or noise. */
 void make_inputs(job *j, bool noise);
 void print_inputs(const job *j);

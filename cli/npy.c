@@ -2,7 +2,6 @@
 
 #include "tensor.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -155,15 +154,11 @@ void write_npy(const char *path, const pteron_tensor *t)
 {
     if ((size_t)t->dtype >= COUNT(TYPE_CODES))
         refuse("cannot write '%s': NumPy has no %s", path, pteron_dtype_name(t->dtype));
-    FILE *stream = fopen(path, "wb");
-    if (!stream)
-        refuse("cannot write '%s': %s", path, strerror(errno));
+    FILE *stream = create_file(path);
     phrase header = header_of(t);
     int length = (int)strlen(header.text);
     fprintf(stream, MAGIC "%c%c%c%c%s", 1, 0, length & 0xff, length >> 8, header.text);
     if (element_count(t))
         fwrite(t->data, 1, pteron_tensor_bytes(t), stream);
-    bool failed = ferror(stream);
-    if (fclose(stream) != 0 || failed)
-        refuse("cannot write '%s': %s", path, strerror(errno));
+    finish_file(stream, path);
 }

@@ -19,7 +19,7 @@ static const char HELP[] =
     "\n"
     "  --device D      cpu (the default), vulkan, vulkan:N, auto or reference\n"
     "  --threads N     CPU threads; 0, the default, takes as many as the process has\n"
-    "  --precision P   f32 (the default), or f16 to allow float16 where it is faster\n"
+    "  --precision P   f32 (the default), or f16 or bf16 to allow that where it is faster\n"
     "  --method M      the default is forward if there is one, else the first\n"
     "  --data X.ptd    a file of the program's weights; may be repeated\n"
     "  --cache DIR     a private folder that may keep compiled pipelines\n"
@@ -28,6 +28,8 @@ static const char HELP[] =
     "  --std R,G,B       one number serves all channels, and 1/255 is a number\n"
     "  --labels FILE   run: show the top five, named by the lines of FILE\n"
     "  --runs N        bench: time N runs; the default is as many as take two seconds\n"
+    "  --profile       bench: list each step with its kernel, time, GFLOP/s and source\n"
+    "  --trace FILE    bench: write one run's steps as a trace, for Perfetto\n"
     "  --json          bench and devices: print JSON\n"
     "  --help, --version\n"
     "\n"
@@ -79,10 +81,15 @@ static void parse_runs(const char *name, const char *value, void *field)
 
 static void parse_precision(const char *name, const char *value, void *field)
 {
-    bool is_half = strcmp(value, "f16") == 0;
-    if (!is_half && strcmp(value, "f32") != 0)
-        refuse_usage("%s is '%s', want f32 or f16", name, value);
-    *(pteron_precision *)field = is_half ? PTERON_PRECISION_F16 : PTERON_PRECISION_F32;
+    static const char *const NAMES[] = {[PTERON_PRECISION_F32] = "f32",
+                                        [PTERON_PRECISION_F16] = "f16",
+                                        [PTERON_PRECISION_BF16] = "bf16"};
+    for (size_t i = 0; i < COUNT(NAMES); i++)
+        if (strcmp(value, NAMES[i]) == 0) {
+            *(pteron_precision *)field = (pteron_precision)i;
+            return;
+        }
+    refuse_usage("%s is '%s', want f32, f16 or bf16", name, value);
 }
 
 /* A number above 1 is meant for pixels from 0 to 255, and would quietly give nonsense. */
@@ -129,6 +136,8 @@ static const option OPTIONS[] = {
     {"--std", MODEL_COMMANDS, parse_divisors, offsetof(options, std)},
     {"--labels", COMMAND_RUN, parse_word, offsetof(options, labels)},
     {"--runs", COMMAND_BENCH, parse_runs, offsetof(options, runs)},
+    {"--profile", COMMAND_BENCH, NULL, offsetof(options, profile)},
+    {"--trace", COMMAND_BENCH, parse_word, offsetof(options, trace)},
     {"--json", COMMAND_BENCH | COMMAND_DEVICES, NULL, offsetof(options, json)},
 };
 

@@ -24,11 +24,11 @@ typedef struct options {
     command command;
     word_list operands; /* The model, then its inputs. */
     word_list data;
-    const char *device, *method, *cache, *out, *labels;
+    const char *device, *method, *cache, *out, *labels, *trace;
     uint32_t threads, runs;
     pteron_precision precision;
     channel_numbers mean, std;
-    bool json;
+    bool json, profile;
 } options;
 
 /* Exits if the usage is wrong, and after it has answered --help or --version. */

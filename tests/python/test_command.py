@@ -1,5 +1,6 @@
 """The command: usage, refusals, .npy files, labels, bundled programs, bench and devices."""
 
+import itertools
 import json
 import os
 import shutil
@@ -392,6 +393,28 @@ def test_bench_gives_its_figures():
     assert 10_000 < figures["peak_bytes"] < 100_000_000
     assert "random" in figures["inputs"][0]["origin"]
     assert "random" in pteron("bench", "--runs", 1, DEMO_MODEL)
+
+
+def test_a_profile_has_each_step_of_the_plan(tmp_path):
+    words = "bench", "--runs", 5, "--threads", 1, DEMO_MODEL, "--profile"
+    steps = json.loads(pteron(*words, "--json", "--trace", tmp_path / "trace.json"))["steps"]
+    session = package.load(DEMO_MODEL).session(threads=1)
+    session.prepare()
+    plan = [(step.kernel, step.source) for step in session.steps()]
+    assert [(step["kernel"], step["source"]) for step in steps] == plan
+    assert steps[-1]["result"] == "float32[1, 8]"
+    most = max(steps, key=lambda step: step["operations"])
+    assert most["gflops"] == pytest.approx(most["operations"] / most["ms"] / 1e6, 1e-3)
+    assert most["operations"] >= 2 * 20 * 20 * 32 * 16 * 9  # The demo's second convolution.
+
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    slices = [event for event in events if event["ph"] == "X"]
+    assert [(each["name"], each["args"]["source"]) for each in slices] == plan
+    assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-3 for a, b in itertools.pairwise(slices))
+
+    lines = pteron(*words).splitlines()
+    assert all(any(k in line and line.endswith(s) for line in lines) for k, s in plan)
+    assert "cannot write" in refusal(*words, "--trace", tmp_path)
 
 
 @pytest.mark.parametrize(("dtype", "low"), [(np.float32, -1), (np.float16, -1), (np.int64, 0)])
