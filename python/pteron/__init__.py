@@ -4,17 +4,20 @@
 >>> (scores,) = session.run(picture)
 """
 
+from ._buffer import Buffer
 from ._device import DeviceInfo, devices
 from ._error import Error, Status
 from ._info import TensorInfo
 from ._model import Model, load
 from ._native import library as _library
-from ._session import Session, Step
+from ._session import Pools, Session, Step
 
 __all__ = [
+    "Buffer",
     "DeviceInfo",
     "Error",
     "Model",
+    "Pools",
     "Session",
     "Status",
     "Step",

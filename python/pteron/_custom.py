@@ -1,17 +1,14 @@
 """Python callables as custom operators."""
 
-import threading
 from collections.abc import Callable
 from typing import Any
 
 from ._error import Error, Status
-from ._native import KIND_TENSOR, CCustomFunction, CCustomOp, CError, CTensor, encode, error_of
+from ._interrupt import pending
+from ._native import KIND_TENSOR, CCustomFunction, CCustomOp, CError, CTensor, encode
 from ._tensor import numpy_dtype, to_array, type_text, view
 
 CustomOperator = Callable[..., Any]
-
-# An exception cannot cross C. It waits here, on the thread that is inside the run.
-_pending = threading.local()
 
 
 def _store(result: object, tensor: CTensor, place: str) -> None:
@@ -44,7 +41,7 @@ def custom_op(name: str, function: CustomOperator) -> CCustomOp:
         try:
             _compute(function, inputs[:takes], outputs[:gives])
         except BaseException as cause:
-            _pending.cause = cause
+            pending.cause = cause
             prefix = "" if isinstance(cause, Error) else f"{type(cause).__name__}: "
             line = " ".join(f"{prefix}{cause}".split()).encode(errors="replace")
             err.contents.message = line[: CError.message.size - 1]
@@ -52,13 +49,3 @@ def custom_op(name: str, function: CustomOperator) -> CCustomOp:
         return 0
 
     return CCustomOp(encode(name), CCustomFunction(entry))
-
-
-def failure_of_run(err: CError) -> BaseException:
-    """What a failed run raises. KeyboardInterrupt and SystemExit pass through as they are."""
-    cause: BaseException | None = vars(_pending).pop("cause", None)
-    if cause is not None and not isinstance(cause, Exception):
-        return cause
-    error = error_of(err)
-    error.__cause__ = cause
-    return error

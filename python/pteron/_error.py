@@ -16,6 +16,7 @@ class Status(enum.IntEnum):
     DEVICE_ERROR = 8
     BUSY = 9
     CUSTOM_ERROR = 10
+    CANCELLED = 11
 
 
 class Error(RuntimeError):

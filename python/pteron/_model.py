@@ -61,15 +61,18 @@ class Model:
         threads: int = 0,
         precision: str = "f32",
         cache_dir: StrPath | None = None,
+        *,
+        profile: bool = False,
     ) -> Session:
         """Puts the model on a device: "cpu", "vulkan", "vulkan:N", "auto" or "reference".
 
         `threads` counts CPU threads, and 0 takes as many as the process has. A `precision` of
-        "f16" lets the device use float16 where that is faster. `cache_dir` may keep compiled
-        pipelines. Sessions with the same `device`, `threads` and `cache_dir` share one device.
+        "f16" or "bf16" lets the device use that type where it is faster. `cache_dir` may keep
+        compiled pipelines. Sessions with the same `device`, `threads` and `cache_dir` share one
+        device. With `profile`, Session.steps gives the time of each step.
         """
         opened = open_devices.get(device, threads, cache_dir)
-        return Session(self._handle, opened, precision, self._keep)
+        return Session(self._handle, opened, precision, profile, self._keep)
 
     def __repr__(self) -> str:
         return f"<pteron.Model {self.format} with methods {self.methods}>"

@@ -10,6 +10,7 @@ from ctypes import (
     Structure,
     c_char,
     c_char_p,
+    c_double,
     c_float,
     c_int,
     c_int32,
@@ -119,12 +120,60 @@ class CDeviceInfo(Structure):
 CDeviceVisitor = CFUNCTYPE(None, c_void_p, POINTER(CDeviceInfo))
 
 
+class CBufferInfo(Structure):
+    _fields_ = (("size", c_size_t), ("host", c_void_p))
+
+
+class CBlock(Structure):
+    _fields_ = (("memory", c_void_p), ("size", c_size_t))
+
+
+class CPools(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("weights", CBlock),
+        ("activations", CBlock),
+        ("state", CBlock),
+        ("scratch", CBlock),
+    )
+
+
+CShouldCancel = CFUNCTYPE(c_int, c_void_p)
+
+
 class CSessionOptions(Structure):
-    _fields_ = (("size", c_size_t), ("device", c_void_p), ("precision", c_int))
+    _fields_ = (
+        ("size", c_size_t),
+        ("device", c_void_p),
+        ("precision", c_int),
+        ("profile", c_uint32),
+        ("pools", POINTER(CPools)),
+        ("should_cancel", CShouldCancel),
+        ("context", c_void_p),
+    )
 
 
 class CStepInfo(Structure):
-    _fields_ = (("op", c_char_p), ("device", c_char_p), ("kernel", c_char_p), ("source", c_char_p))
+    _fields_ = (
+        ("op", c_char_p),
+        ("device", c_char_p),
+        ("kernel", c_char_p),
+        ("source", c_char_p),
+        ("result", CTensor),
+        ("start_ns", c_int64),
+        ("duration_ns", c_int64),
+        ("operations", c_double),
+        ("bytes", c_double),
+    )
+
+
+class CBinding(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("tensor", CTensor),
+        ("capacity", c_size_t),
+        ("buffer", c_void_p),
+    )
 
 
 _HANDLE, _OUT, _ERR, _TENSORS = c_void_p, POINTER(c_void_p), POINTER(CError), POINTER(CTensor)
@@ -142,10 +191,29 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "device_open": (c_int, POINTER(CDeviceOptions), _OUT, _ERR),
     "device_free": (None, _HANDLE),
     "device_describe": (POINTER(CDeviceInfo), _HANDLE),
+    "model_measure": (
+        c_int,
+        _HANDLE,
+        c_char_p,
+        POINTER(CSessionOptions),
+        _TENSORS,
+        c_size_t,
+        POINTER(CPools),
+        _ERR,
+    ),
+    "device_held_bytes": (c_size_t, _HANDLE),
+    "buffer_create": (c_int, _HANDLE, c_size_t, c_void_p, _OUT, _ERR),
+    "buffer_free": (None, _HANDLE),
+    "buffer_describe": (POINTER(CBufferInfo), _HANDLE),
+    "buffer_write": (c_int, _HANDLE, c_size_t, c_void_p, c_size_t, c_int, _ERR),
+    "buffer_read": (c_int, _HANDLE, c_size_t, c_void_p, c_size_t, c_int, _ERR),
     "session_create": (c_int, _HANDLE, POINTER(CSessionOptions), _OUT, _ERR),
     "session_free": (None, _HANDLE),
     "session_prepare": (c_int, _HANDLE, c_char_p, _ERR),
     "session_run": (c_int, _HANDLE, c_char_p, _TENSORS, c_size_t, _TENSORS, c_size_t, _ERR),
+    "session_cancel": (None, _HANDLE),
+    "session_bind_input": (c_int, _HANDLE, c_char_p, c_size_t, POINTER(CBinding), _ERR),
+    "session_bind_output": (c_int, _HANDLE, c_char_p, c_size_t, POINTER(CBinding), _ERR),
     "session_step": (POINTER(CStepInfo), _HANDLE, c_char_p, c_size_t),
     "session_state": (c_int, _HANDLE, c_size_t, POINTER(POINTER(CTensorInfo)), _ERR),
     "session_read_state": (c_int, _HANDLE, c_char_p, c_void_p, c_size_t, _ERR),
@@ -203,7 +271,7 @@ def items(at: Callable[[int], Any]) -> Iterator[Any]:
 
 
 class Handle:
-    """Owns a model, a device or a session. ctypes passes it as the pointer that it holds."""
+    """Owns a model, device, buffer or session. ctypes passes it as the pointer that it holds."""
 
     def __init__(
         self, create: Callable[..., int], free: Callable[[c_void_p], None], *arguments: object

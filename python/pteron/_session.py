@@ -3,20 +3,24 @@
 import ctypes
 import functools
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
 
-from ._custom import failure_of_run
+from ._binding import Bindable, binding, index_of
+from ._buffer import Buffer
 from ._device import DeviceInfo, device_info
 from ._error import Error, Status
 from ._info import TensorInfo, tensor_info
+from ._interrupt import failure_of_run, signal_poll
 from ._method import Caller, Method
 from ._native import (
     KIND_TENSOR,
     CError,
+    CPools,
     CSessionOptions,
     CTensorInfo,
     Handle,
@@ -28,7 +32,7 @@ from ._native import (
 )
 from ._tensor import Array, Value, numpy_dtype, to_array, type_text
 
-_PRECISIONS = ("f32", "f16")
+_PRECISIONS = ("f32", "f16", "bf16")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +47,23 @@ class Step:
     """The routine that computes it."""
     source: str
     """Where it comes from in the file."""
+    start_ns: int
+    """From the start of the last run. This and the rest are 0 unless the session profiles."""
+    duration_ns: int
+    operations: float
+    """Two for each multiplication in a conv, a matmul or an attention."""
+    bytes: float
+    """Of its operands and results."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pools:
+    """The bytes that a session needs, by what they are for."""
+
+    weights: int
+    activations: int
+    state: int
+    scratch: int
 
 
 class _Turn:
@@ -82,13 +103,21 @@ class Session:
 
     __module__ = "pteron"
 
-    def __init__(self, model: Handle, device: Handle, precision: str, keep: object) -> None:
+    def __init__(
+        self, model: Handle, device: Handle, precision: str, profile: bool, keep: object
+    ) -> None:
         if precision not in _PRECISIONS:
-            raise Error(f"precision: got {precision!r}, want 'f32' or 'f16'")
-        size = ctypes.sizeof(CSessionOptions)
-        options = CSessionOptions(size, device._as_parameter_, _PRECISIONS.index(precision))
-        handle = Handle(library.pteron_session_create, library.pteron_session_free, model, options)
-        self._turn = _Turn(handle)
+            raise Error(f"precision: got {precision!r}, want one of {_PRECISIONS}")
+        self._options = options = CSessionOptions(
+            size=ctypes.sizeof(CSessionOptions),
+            device=device._as_parameter_,
+            precision=_PRECISIONS.index(precision),
+            profile=bool(profile),
+            should_cancel=signal_poll(),
+        )
+        create, free = library.pteron_session_create, library.pteron_session_free
+        self._handle = Handle(create, free, model, options)
+        self._turn = _Turn(self._handle)
         self._model, self._device, self._keep = model, device, keep
         self._callers: dict[str | None, Caller] = {}
         self._err = CError()
@@ -98,27 +127,39 @@ class Session:
         """The device that the session's name for one led to."""
         return device_info(library.pteron_device_describe(self._device).contents)
 
+    @property
+    def held_bytes(self) -> int:
+        """What its device holds for buffers, packed weights, activations and state, in all."""
+        return int(library.pteron_device_held_bytes(self._device))
+
+    def _caller(self, method: str | None) -> Caller:
+        if method not in self._callers:
+            found = Method(self._model, method)
+            self._callers[method] = self._callers.setdefault(decode(found.name), Caller(found))
+        return self._callers[method]
+
     def prepare(self, method: str | None = None) -> None:
         """Optimizes a method and packs its weights, or refuses it. Else its first run does."""
         with self._turn as handle:
             call(library.pteron_session_prepare, handle, encode(method))
 
-    def run(self, *inputs: Value, method: str | None = None) -> list[Any]:
+    def run(self, *inputs: Value | EllipsisType, method: str | None = None) -> list[Any]:
         """Runs a method on its inputs, in the file's order, and returns copies of its outputs.
 
         An input is an array of the declared dtype, or a Python value: an int is an int64 and a
         float a float64. Nothing is converted, and the inputs are never written to.
+
+        `...` stands for a bound input, and no inputs at all for every one. A bound output is not
+        copied: it comes back as a view of its array, or as its Buffer.
         """
         with self._turn as handle:
-            caller = self._callers.get(method)
-            if caller is None:
-                caller = self._callers[method] = Caller(Method(self._model, method))
+            caller = self._caller(method)
             arrays, outputs, err = caller.set_inputs(inputs), caller.outputs, self._err
             if library.pteron_session_run(
                 handle, caller.name, caller.inputs, len(arrays), outputs, len(outputs), err
             ):
                 raise failure_of_run(err)
-            return caller.copy_outputs()
+            return caller.results()
 
     def run_named(
         self, inputs: Mapping[str, Value], *, method: str | None = None
@@ -131,6 +172,65 @@ class Session:
         outputs = self.run(*(inputs[name] for name in takes), method=method)
         return dict(zip(gives, outputs, strict=True))
 
+    def cancel(self) -> None:
+        """Makes the run in progress, if any, end soon with Status.CANCELLED. For any thread."""
+        library.pteron_session_cancel(self._handle)
+
+    def buffer(self, contents: int | Array) -> Buffer:
+        """A buffer on the session's device: of so many zero bytes, or with an array's bytes."""
+        return Buffer(self._device, contents)
+
+    def bind_input(
+        self,
+        which: int | str,
+        memory: Bindable | None,
+        *,
+        shape: Sequence[int] | None = None,
+        method: str | None = None,
+    ) -> None:
+        """Makes runs read an input from an array or a Buffer, in place. None unbinds it.
+
+        A Buffer holds a tensor of the declared shape, unless `shape` gives another.
+        """
+        self._bind("input", which, memory, shape, method)
+
+    def bind_output(
+        self, which: int | str, memory: Bindable | None, *, method: str | None = None
+    ) -> None:
+        """Makes runs leave an output at the start of an array or a Buffer. None unbinds it."""
+        self._bind("output", which, memory, None, method)
+
+    def _bind(
+        self,
+        side: str,
+        which: int | str,
+        memory: Bindable | None,
+        shape: Sequence[int] | None,
+        method: str | None,
+    ) -> None:
+        with self._turn as handle:
+            caller = self._caller(method)
+            infos = caller.method.inputs if side == "input" else caller.method.outputs
+            index = index_of(infos, which, side)
+            given = None if memory is None else binding(memory, infos[index], side, shape)
+            call(getattr(library, f"pteron_session_bind_{side}"), handle, caller.name, index, given)
+            caller.keep_bound(side, index, memory)
+
+    def measure(self, *inputs: Value, method: str | None = None) -> Pools:
+        """What a new session like this one needs to run a method on such inputs.
+
+        With no inputs, it takes zeros of the declared shapes. This session is left as it is.
+        """
+        with self._turn:
+            caller, err = self._caller(method), self._err
+            arrays, pools = caller.set_inputs(inputs), CPools(ctypes.sizeof(CPools))
+            given = caller.inputs if arrays else None
+            if library.pteron_model_measure(
+                self._model, caller.name, self._options, given, len(arrays), pools, err
+            ):
+                raise failure_of_run(err)
+        return Pools(**{name: getattr(pools, name).size for name in Pools.__annotations__})
+
     def steps(self, method: str | None = None) -> list[Step]:
         """The plan of the method's last run; empty if it has not been prepared."""
         name = Method(self._model, method).name
@@ -141,6 +241,10 @@ class Session:
                     device=decode(step.device),
                     kernel=decode(step.kernel),
                     source=decode(step.source),
+                    start_ns=step.start_ns,
+                    duration_ns=step.duration_ns,
+                    operations=step.operations,
+                    bytes=step.bytes,
                 )
                 for step in items(functools.partial(library.pteron_session_step, handle, name))
             ]

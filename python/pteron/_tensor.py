@@ -27,7 +27,7 @@ Value = Array | np.generic | bool | int | float | str | None
 _BOOL, _COMPLEX128 = 1, 15  # The first and the last pteron_dtype whose elements are whole bytes.
 _CODES = {decode(library.pteron_dtype_name(code)): code for code in range(_BOOL, _COMPLEX128 + 1)}
 _INT64 = range(-(2**63), 2**63)
-_Memory: Any = ctypes.c_char * sys.maxsize  # One type for all sizes, as ctypes is slow to make one.
+Memory: Any = ctypes.c_char * sys.maxsize  # One type for all sizes, as ctypes is slow to make one.
 
 
 @functools.cache
@@ -81,7 +81,7 @@ def to_array(value: object, kind: int, place: str) -> Array:
 
 def view(tensor: CTensor) -> Array:
     """The tensor's own memory, which the array does not keep alive."""
-    memory = _Memory.from_address(tensor.data) if tensor.data else None
+    memory = Memory.from_address(tensor.data) if tensor.data else None
     return np.ndarray(tensor.shape[: tensor.rank], numpy_dtype(tensor.dtype), memory)
 
 
