@@ -2,6 +2,7 @@
 #include "cpu/blocks.h"
 
 #include "cpu/product.h"
+#include "cpu/slices.h"
 
 pteron_status pt_blocks_prepare(pt_preparer *p, pt_tail_kind kind, pt_prepared_product *out)
 {
@@ -10,9 +11,10 @@ pteron_status pt_blocks_prepare(pt_preparer *p, pt_tail_kind kind, pt_prepared_p
     if (!pt_product_constants(p->node, in))
         return PTERON_OK;
     pt_panels panels = {pt_panel_layout_of(p->isa, p->node, in, true), in};
-    pt_packer packer = pt_panels_packer(&panels);
+    const pt_slice_loops *loops = pt_slice_loops_for(&(pt_machine){p->isa, p->precision}, p->node);
+    pt_packer packer = loops ? pt_slices_packer(&panels, loops) : pt_panels_packer(&panels);
     PT_TRY(pt_product_prepare(p, &panels.layout, sizeof panels.layout, &packer));
-    out->panels = (pt_panels){panels.layout, NULL, panels.data};
+    out->panels = (pt_panels){panels.layout, NULL, panels.data, loops};
     return PTERON_OK;
 }
 

@@ -1,9 +1,10 @@
 /* The back end itself: it picks a kernel for each node, and runs the jobs that kernels record. */
 #include "cpu/cpu.h"
 
-#include "cpu/kernel.h"
+#include "cpu/join.h"
 #include "plan/host.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -42,7 +43,8 @@ static const pt_kernel *const kernels[PT_OP_COUNT][3] = {
     [PT_OP_CHOOSE_QPARAMS] = {&pt_kernel_choose_qparams},
 };
 
-/* NULL stands for the primitive's reference. */
+static const pt_join *const joins[] = {&pt_join_separable, &pt_join_gated};
+
 static const pt_kernel *choose_kernel(const pt_node *node, pt_claim *claim)
 {
     for (size_t i = 0; i < PT_COUNT(kernels[0]) && kernels[node->op][i]; i++) {
@@ -54,12 +56,42 @@ static const pt_kernel *choose_kernel(const pt_node *node, pt_claim *claim)
     return NULL;
 }
 
+const pt_kernel *pt_kernel_for(const pt_node *node)
+{
+    pt_claim claim;
+    return choose_kernel(node, &claim);
+}
+
 static bool cpu_claim(pt_backend *backend, const pt_node *node, const pt_stage_options *options,
                       pt_claim *claim)
 {
-    (void)backend, (void)options;
-    choose_kernel(node, claim);
+    const pt_kernel *kernel = choose_kernel(node, claim);
+    pt_machine machine = {((pt_cpu *)backend)->isa, options->precision};
+    const char *name = kernel && kernel->rename ? kernel->rename(&machine, node) : NULL;
+    claim->kernel = name ? name : claim->kernel;
     return true;
+}
+
+static size_t cpu_join(pt_backend *backend, pt_step *steps, size_t count,
+                       const pt_stage_options *options)
+{
+    (void)backend, (void)options;
+    for (size_t i = 0; i < PT_COUNT(joins); i++) {
+        size_t taken = joins[i]->claim(steps, count);
+        if (taken > 1) {
+            steps->claim.kernel = joins[i]->name;
+            return taken;
+        }
+    }
+    return 1;
+}
+
+static const pt_join *join_of(const pt_step *step)
+{
+    for (size_t i = 0; i < PT_COUNT(joins); i++)
+        if (step->claim.kernel == joins[i]->name)
+            return joins[i];
+    return NULL;
 }
 
 /* ---- Preparing ---- */
@@ -71,7 +103,6 @@ typedef struct pt_cpu_stage {
 } pt_cpu_stage;
 
 typedef struct prepared_step {
-    const pt_kernel *kernel;
     void *prepared;
     const pt_cpu_stage *stage;
 } prepared_step;
@@ -80,11 +111,14 @@ int64_t pt_tile_count(int64_t threads, double nanoseconds)
 {
     /* A shorter tile costs more to hand over than it saves. More tiles absorb a slow core. */
     enum { SHORTEST_TILE_NS = 1500, TILES_PER_THREAD = 8 };
+    enum { LONG_TILE_NS = 50000, MOST_PER_THREAD = 128 };
     double affordable = nanoseconds / SHORTEST_TILE_NS;
     if (threads == 1 || affordable < 2)
         return 1;
     if (affordable >= (double)(threads * TILES_PER_THREAD))
-        return threads * TILES_PER_THREAD;
+        return threads *
+               (int64_t)fmin(fmax(nanoseconds / LONG_TILE_NS / (double)threads, TILES_PER_THREAD),
+                             MOST_PER_THREAD);
     int64_t tiles = (int64_t)affordable;
     return tiles < threads ? tiles : tiles / threads * threads;
 }
@@ -95,6 +129,22 @@ static void drop_weights(pt_cpu *cpu, pt_weight_cache *cache, pt_weights *weight
         return;
     atomic_fetch_sub(&cpu->base.held_bytes, weights->bytes);
     pt_release(&cache->allocator, weights);
+}
+
+/* False if memory ran out. */
+static bool pack(pt_preparer *p, const pt_packer *packer)
+{
+    uint32_t threads = p->cpu->base.info.threads;
+    int64_t tiles = pt_min(pt_tile_count(threads, (double)packer->bytes / 4), packer->items);
+    size_t each = pt_round_up(packer->workspace, PT_ALIGNMENT), bytes;
+    if (!pt_checked_mul(each, p->team && tiles > 1 ? threads : 1, &bytes))
+        return false;
+    char *workspaces = pt_allocate(&p->arena->allocator, bytes);
+    if (workspaces)
+        pt_team_run(p->team,
+                    &(pt_job){packer->run, packer->state, packer->items, tiles, workspaces, each});
+    pt_release(&p->arena->allocator, workspaces);
+    return workspaces != NULL;
 }
 
 pteron_status pt_prepare_weights(pt_preparer *p, pt_weight_key key, const pt_packer *packer)
@@ -108,10 +158,11 @@ pteron_status pt_prepare_weights(pt_preparer *p, pt_weight_key key, const pt_pac
     if (!weights)
         return pt_fail_memory(p->err, packer->bytes);
     *packer->data = (char *)weights + PT_ALIGNMENT;
+    if (!found && !pack(p, packer)) {
+        pt_release(&cache->allocator, weights);
+        return pt_fail_memory(p->err, packer->workspace);
+    }
     if (!found) {
-        int64_t tiles = pt_tile_count(cpu->base.info.threads, (double)packer->bytes / 4);
-        pt_team_run(p->team, &(pt_job){packer->run, packer->state, packer->items,
-                                       pt_min(tiles, packer->items)});
         weights->bytes = packer->bytes;
         pt_weights_add(cache, key, weights);
         atomic_fetch_add(&cpu->base.held_bytes, packer->bytes);
@@ -124,14 +175,13 @@ pteron_status pt_prepare_weights(pt_preparer *p, pt_weight_key key, const pt_pac
 
 static pteron_status prepare_step(pt_preparer *p, pt_step *step)
 {
-    pt_claim claim;
-    const pt_kernel *kernel = choose_kernel(step->node, &claim);
+    const pt_kernel *kernel = pt_kernel_for(step->node);
     size_t size = kernel ? kernel->prepared_size : 0;
     prepared_step *prepared = PT_NEW(p->arena, prepared_step, 1);
     void *own = pt_arena_allocate(p->arena, 1, size);
     if (!prepared || !own)
         return pt_fail_memory(p->err, size);
-    *prepared = (prepared_step){kernel, own, p->stage};
+    *prepared = (prepared_step){own, p->stage};
     step->prepared = prepared;
     p->node = step->node;
     return kernel && kernel->prepare ? kernel->prepare(p, own) : PTERON_OK;
@@ -147,7 +197,9 @@ static pteron_status cpu_prepare(pt_backend *backend, pt_step *steps, size_t cou
         return pt_fail_memory(err, sizeof *stage);
     stage->arena.allocator = options->allocator;
     stage->cache = options->own_weights ? options->own_weights : &cpu->weights;
-    pt_preparer p = {cpu->isa, NULL, &stage->arena, err, cpu, stage, pt_team_enter(cpu->team)};
+    pt_preparer p = {
+        cpu->isa,          NULL, &stage->arena, err, cpu, stage, pt_team_enter(cpu->team),
+        options->precision};
     pteron_status status = PTERON_OK;
     for (size_t i = 0; i < count && status == PTERON_OK; i++)
         status = prepare_step(&p, &steps[i]);
@@ -191,6 +243,8 @@ struct pt_recording {
     PT_LIST(port_use) port_uses;
     char *workspaces;
     size_t workspace_size;
+    char *scratch;       /* Of the launch that is being recorded, */
+    size_t scratch_size; /* and how much of it is taken. */
     bool is_parallel, has_failed;
 };
 
@@ -203,8 +257,8 @@ void *pt_record_allocate(pt_recorder *r, size_t count, size_t size)
 
 void *pt_record_scratch(pt_recorder *r, size_t bytes)
 {
-    size_t offset = pt_reserve(&r->scratch_size, (int64_t)bytes);
-    return r->scratch ? r->scratch + offset : NULL;
+    size_t offset = pt_reserve(&r->recording->scratch_size, (int64_t)bytes);
+    return r->recording->scratch ? r->recording->scratch + offset : NULL;
 }
 
 static void add_entry(pt_recorder *r, pt_job job, bool (*accepts)(const void *state))
@@ -254,34 +308,69 @@ static const pt_tensor *record_operands(pt_recorder *r, const pt_plan *plan,
     return tensors;
 }
 
-/* Returns the scratch that the launch needs. Without a plan, that is all it is good for. */
-static size_t record_launch(const pt_cpu *cpu, pt_recording *recording, const pt_plan *plan,
-                            const pt_launch *launch)
+void pt_record_store(pt_recorder *member)
 {
-    const pt_node *node = launch->step->node;
-    const prepared_step *step = launch->step->prepared;
-    pt_recorder r = {cpu->isa, cpu->base.info.threads, node, step->prepared};
-    r.recording = recording;
-    r.scratch = plan ? address_in_buffer(plan, &launch->scratch) : NULL;
-    r.in = record_operands(&r, plan, launch->in, node->input_count);
-    r.out = record_operands(&r, plan, launch->out, node->output_count);
-    void *state = pt_record_allocate(&r, 1, step->kernel ? step->kernel->state_size : 0);
+    if (!member->is_unstored)
+        return;
+    void *data = pt_record_scratch(member, (size_t)pt_tensor_count(member->out) * sizeof(float));
+    ((pt_tensor *)member->out)->data = ((pt_tensor *)member[1].in)->data = data;
+}
+
+static void record_alone(pt_recorder *r)
+{
+    const pt_kernel *kernel = pt_kernel_for(r->node);
+    void *state = pt_record_allocate(r, 1, kernel ? kernel->state_size : 0);
+    if (!kernel)
+        pt_record_check(r, NULL, NULL);
+    else if (state)
+        kernel->record(r, state);
+}
+
+void pt_record_apart(pt_recorder *members, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (i + 1 < count)
+            pt_record_store(&members[i]);
+        if (pt_tensor_count(members[i].out))
+            record_alone(&members[i]);
+    }
+}
+
+/* Records a launch and those joined to it. Without a plan, it only adds up their scratch. */
+static void record_launch(const pt_cpu *cpu, pt_recording *recording, const pt_plan *plan,
+                          const pt_launch *launch)
+{
+    pt_recorder members[PT_LONGEST_JOIN];
+    recording->scratch = plan ? address_in_buffer(plan, &launch->scratch) : NULL;
+    recording->scratch_size = 0;
+    const pt_join *join = join_of(launch->step);
+    size_t count = join ? launch->step->joins : 1;
+    for (size_t i = 0; i < count; i++) {
+        const pt_step *step = launch[i].step;
+        pt_recorder *r = &members[i];
+        *r = (pt_recorder){cpu->isa, cpu->base.info.threads, step->node,
+                           ((const prepared_step *)step->prepared)->prepared,
+                           .recording = recording};
+        r->is_unstored = i + 1 < count && step->last_reader < count - i;
+        r->in = record_operands(r, plan, launch[i].in, step->node->input_count);
+        r->out = record_operands(r, plan, launch[i].out, step->node->output_count);
+    }
+    void *state = pt_record_allocate(members, 1, join ? join->state_size : 0);
     if (recording->has_failed)
-        return 0;
-    if (step->kernel)
-        step->kernel->record(&r, state);
+        return;
+    if (join)
+        join->record(members, count, state);
     else
-        pt_record_check(&r, NULL, NULL);
-    return r.scratch_size;
+        record_alone(members);
 }
 
 static size_t cpu_scratch(pt_backend *backend, const pt_launch *launch)
 {
     const prepared_step *step = launch->step->prepared;
     pt_recording trial = {.arena.allocator = step->stage->arena.allocator};
-    size_t size = record_launch((pt_cpu *)backend, &trial, NULL, launch);
+    record_launch((pt_cpu *)backend, &trial, NULL, launch);
     pt_arena_free(&trial.arena);
-    return size;
+    return trial.has_failed ? SIZE_MAX : trial.scratch_size;
 }
 
 static void cpu_discard(pt_backend *backend, pt_recording *recording)
@@ -318,9 +407,8 @@ static pteron_status cpu_record(pt_backend *backend, const pt_plan *plan, pt_rec
     for (size_t i = 0; i < plan->launch_count && !recording->has_failed; i++) {
         const pt_launch *launch = &plan->launches[i];
         size_t first_entry = recording->entries.count;
-        /* The scratch falls short only if memory ran out while it was being added up. */
-        if (record_launch((pt_cpu *)backend, recording, plan, launch) > launch->scratch.size)
-            recording->has_failed = true;
+        if (launch->step->joins)
+            record_launch((pt_cpu *)backend, recording, plan, launch);
         for (size_t j = first_entry; j < recording->entries.count; j++)
             recording->entries.at[j].launch = i;
     }
@@ -391,6 +479,7 @@ static void cpu_close(pt_backend *backend)
 static const pt_backend_ops cpu_ops = {
     .close = cpu_close,
     .claim = cpu_claim,
+    .join = cpu_join,
     .prepare = cpu_prepare,
     .release = cpu_release,
     .scratch = cpu_scratch,

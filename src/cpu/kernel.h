@@ -58,8 +58,7 @@ typedef struct pt_recorder {
     const pt_tensor *in, *out;
 
     pt_recording *recording;
-    char *scratch;
-    size_t scratch_size;
+    bool is_unstored; /* Its result, which only a later step of its join reads, has no memory. */
 } pt_recorder;
 
 /* Zeroed memory that outlives the jobs. If it is NULL, the recording has failed. */
@@ -85,6 +84,13 @@ static inline size_t pt_reserve(size_t *size, int64_t bytes)
     size_t offset = *size;
     *size += pt_round_up((size_t)bytes, PT_ALIGNMENT);
     return offset;
+}
+
+/* The floats from one row of a workspace to the next: an odd count of cache lines, so that a column
+ * is spread over the cache's sets. */
+static inline int64_t pt_spread_pitch(int64_t columns)
+{
+    return pt_ceil_div(columns, PT_MAX_LANES) * PT_MAX_LANES | PT_MAX_LANES;
 }
 
 /* ---- Kernels ---- */

@@ -11,16 +11,48 @@ static const pt_float_blocks *blocks_of(const pt_item *it)
     return (const pt_float_blocks *)it->all;
 }
 
-void pt_multiply_reserve(pt_float_blocks *all, int64_t rows, size_t *size)
-{
-    const pt_panel_layout *l = &all->blocks.panels.layout;
-    int64_t words = l->bits < 32 ? DEEPEST_SLICE * l->panel : rows * l->slices * PT_STAGED_PITCH;
-    all->room = pt_reserve(size, words * 4);
-}
+/* ---- Recording ---- */
 
 double pt_multiply_nanoseconds(const pt_panels *panels)
 {
     return (double)panels->layout.depth * (panels->loops ? 0.015 : 0.02);
+}
+
+static void reserve_room(pt_float_blocks *floats, int64_t rows, size_t *size)
+{
+    const pt_panel_layout *l = &floats->blocks.panels.layout;
+    int64_t words = l->bits < 32 ? DEEPEST_SLICE * l->panel : rows * l->slices * PT_STAGED_PITCH;
+    floats->room = pt_reserve(size, words * 4);
+}
+
+static int64_t tallest_block(const pt_panel_layout *l)
+{
+    enum { STAGED_BYTES = 2 << 20 };
+    if (l->matrix_bytes <= PT_SMALL_WEIGHTS && l->bits == 32)
+        return PT_SHORT_BLOCK;
+    int64_t fitting = STAGED_BYTES / pt_max(l->slices * PT_STAGED_PITCH * 4, 1);
+    return pt_min(pt_max(fitting, PT_SHORT_BLOCK), PT_TALL_BLOCK);
+}
+
+double pt_multiply_cut(pt_float_blocks *floats, int64_t threads, size_t *size)
+{
+    pt_blocks *all = &floats->blocks;
+    const pt_panel_layout *l = &all->panels.layout;
+    double nanoseconds = pt_blocks_nanoseconds(all, pt_multiply_nanoseconds(&all->panels));
+    *size = pt_blocks_cut(all, tallest_block(l), threads, nanoseconds);
+    reserve_room(floats, all->patches.pitch, size);
+    floats->fetches_results = l->matrix_bytes <= PT_SMALL_WEIGHTS && l->columns > l->depth &&
+                              all->row_blocks > 2 * threads && all->finisher.out_size == 4 &&
+                              all->patches.kind != PT_PATCH_TRANSPOSED;
+    return nanoseconds;
+}
+
+void pt_multiply_whole(pt_float_blocks *floats, int64_t rows, size_t *size)
+{
+    enum { STRIP = 64 };
+    floats->blocks.strip = STRIP;
+    floats->blocks.finishing = pt_reserve(size, (int64_t)floats->blocks.finisher.workspace);
+    reserve_room(floats, rows, size);
 }
 
 /* ---- Slices ---- */

@@ -10,8 +10,11 @@ typedef struct pt_float_blocks {
     size_t room;          /* In the workspace: for staged rows, or for expanded weights. */
 } pt_float_blocks;
 
-/* Adds what items of up to so many rows need to the size of the workspace. */
-void pt_multiply_reserve(pt_float_blocks *all, int64_t rows, size_t *size);
+/* Cuts it into items. Returns its time, and gives the size of the workspace. */
+double pt_multiply_cut(pt_float_blocks *floats, int64_t threads, size_t *size);
+
+/* For a caller that makes its own items, of up to so many rows. Adds to the workspace's size. */
+void pt_multiply_whole(pt_float_blocks *floats, int64_t rows, size_t *size);
 
 /* The time of one result's sum, for pt_blocks_nanoseconds. */
 double pt_multiply_nanoseconds(const pt_panels *panels);

@@ -1,4 +1,4 @@
-pteron_add_folders(cpu cpu/kernels cpu/loops)
+pteron_add_folders(cpu cpu/joins cpu/kernels cpu/loops)
 target_compile_definitions(pteron_objects PRIVATE PT_WITH_CPU)
 
 # Compiles files of loops/ once more, over another instruction set's header.

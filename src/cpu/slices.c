@@ -35,7 +35,7 @@ const pt_slice_loops *pt_slice_loops_for(const pt_machine *machine, const pt_nod
     pt_panel_layout l = pt_panel_layout_of(isa, node, in, true);
     if (l.depth > DEEPEST_PRODUCT)
         return NULL;
-    if (machine->precision == 2 && isa->bfloats)
+    if (machine->precision == PTERON_PRECISION_BF16 && isa->bfloats)
         return l.depth >= SHALLOWEST_BFLOATS && l.columns >= NARROWEST_BFLOATS ? isa->bfloats
                                                                                : NULL;
     return pairing_pays(most_rows(node), l.depth, l.columns) ? isa->paired : NULL;

@@ -179,7 +179,8 @@ typedef struct pt_backend_ops {
                              const pt_stage_options *options, void **prepared, pteron_error *err);
     void (*release)(pt_backend *backend, pt_step *steps, size_t count, void *prepared);
 
-    /* The bytes of scratch that a launch needs. Its operands have layouts, and no places yet. */
+    /* The bytes of scratch that a launch needs. Its operands have layouts, and no places yet.
+     * SIZE_MAX says that memory ran out, which fails the plan. */
     size_t (*scratch)(pt_backend *backend, const pt_launch *launch);
 
     /* The plan and its buffers outlive the recording. */

@@ -4,29 +4,16 @@
  * enough that the lines under the kernel stay in the second-level cache. Quantized input is
  * converted, a line at a time, into a ring of float lines, where sums of products of bytes are
  * still exact. So is the input of a conv with a multiplier, whose channels are repeated there. */
-#include "cpu/epilogue.h"
+#include "cpu/filters.h"
 #include "cpu/geometry.h"
 #include "cpu/product.h"
 
 enum { LONGEST_SPAN = 128, BAND_BYTES = 160 << 10, SHARED_BAND_BYTES = 24 << 10 };
 
-/* For each vector of channels, the bias and then the taps. After those come the scales and the
- * biases of quantized sums, whose first row is zeros. */
-typedef struct filters {
-    int64_t lanes, is_quantized, channels, taps; /* The recipe. */
-    const pt_tensor *in;
-    char *data;
-} filters;
-
-typedef struct prepared_depthwise {
-    pt_epilogue epilogue;
-    filters w;
-} prepared_depthwise;
-
 typedef struct depthwise_state {
     const pt_isa *isa;
     const pt_tensor *in;
-    filters w;
+    pt_filters w;
     pt_geometry g;
     pt_finisher finisher;
     int64_t multiplier, band, span, spans;
@@ -52,31 +39,26 @@ static bool depthwise_claim(const pt_node *node, pt_claim *claim)
 
 /* ---- Packing ---- */
 
-static int64_t padded_channels(const filters *w)
+static int64_t padded_channels(const pt_filters *w)
 {
     return (w->channels + w->lanes - 1) & -w->lanes;
 }
 
-static float *taps_at(const filters *w, int64_t channel)
+static float *scales_at(const pt_filters *w, int64_t channel)
 {
-    return (float *)w->data + channel * (1 + w->taps);
+    return pt_filters_at(w, padded_channels(w)) + channel;
 }
 
-static float *scales_at(const filters *w, int64_t channel)
-{
-    return taps_at(w, padded_channels(w)) + channel;
-}
-
-static float *biases_at(const filters *w, int64_t channel)
+static float *biases_at(const pt_filters *w, int64_t channel)
 {
     return scales_at(w, padded_channels(w)) + channel;
 }
 
-static void pack_vector(const filters *w, int64_t channel)
+static void pack_vector(const pt_filters *w, int64_t channel)
 {
     const pt_tensor *source = &w->in[PT_PRODUCT_W];
     int64_t count = pt_min(w->lanes, w->channels - channel);
-    float *row = taps_at(w, channel), *scales = scales_at(w, channel), zeros[PT_MAX_LANES];
+    float *row = pt_filters_at(w, channel), *scales = scales_at(w, channel), zeros[PT_MAX_LANES];
     memset(row, 0, (size_t)((1 + w->taps) * w->lanes) * sizeof *row);
     memset(scales, 0, (size_t)w->lanes * sizeof *row);
     memset(biases_at(w, channel), 0, (size_t)w->lanes * sizeof *row);
@@ -98,29 +80,30 @@ static void pack_vector(const filters *w, int64_t channel)
 static void pack_vectors(const void *state, int64_t first, int64_t end, void *workspace)
 {
     (void)workspace;
-    const filters *w = state;
+    const pt_filters *w = state;
     for (int64_t vector = first; vector < end; vector++)
         pack_vector(w, vector * w->lanes);
 }
 
-static pt_packer filters_of(const pt_isa *isa, const pt_node *node, const pt_tensor *in, filters *w)
+static pt_packer filters_of(const pt_isa *isa, const pt_node *node, const pt_tensor *in,
+                            pt_filters *w)
 {
     const pt_tensor *source = &in[PT_PRODUCT_W];
-    *w = (filters){isa->floats->lanes, node->in[PT_PRODUCT_X_SCALE] != NULL, source->shape[0],
-                   pt_extent_of(source, 1, source->rank), in};
+    *w = (pt_filters){isa->floats->lanes, node->in[PT_PRODUCT_X_SCALE] != NULL, source->shape[0],
+                      pt_extent_of(source, 1, source->rank), in};
     return (pt_packer){pack_vectors, w, &w->data, padded_channels(w) / w->lanes,
                        (size_t)(padded_channels(w) * (3 + w->taps)) * sizeof(float)};
 }
 
 static pteron_status depthwise_prepare(pt_preparer *p, void *prepared)
 {
-    prepared_depthwise *own = prepared;
+    pt_prepared_depthwise *own = prepared;
     PT_TRY(pt_epilogue_prepare(p, tail_kind(p->node), &own->epilogue));
     pt_tensor in[PT_PRODUCT_INPUTS];
     if (!pt_product_constants(p->node, in))
         return PTERON_OK;
     pt_packer packer = filters_of(p->isa, p->node, in, &own->w);
-    pteron_status status = pt_product_prepare(p, &own->w, offsetof(filters, in), &packer);
+    pteron_status status = pt_product_prepare(p, &own->w, offsetof(pt_filters, in), &packer);
     own->w.in = NULL;
     return status;
 }
@@ -160,7 +143,7 @@ static column column_at(const depthwise_state *s, int64_t number, char *workspac
         .first = pt_input_at(across, c.pixel, 0) - c.input,
         .pixels = c.pixels,
         .channels = c.channels,
-        .w = taps_at(&s->w, c.channel),
+        .w = pt_filters_at(&s->w, c.channel),
         .clamps = tail->clamps && !s->w.is_quantized,
         .low = tail->low,
         .high = tail->high,
@@ -316,7 +299,7 @@ static size_t lay_out(depthwise_state *s)
 
 static void depthwise_record(pt_recorder *r, void *state)
 {
-    const prepared_depthwise *own = r->prepared;
+    const pt_prepared_depthwise *own = r->prepared;
     depthwise_state *s = state;
     pt_window window = pt_window_resolve(&r->node->attrs.conv.window, false, r->in, r->out);
     *s = (depthwise_state){r->isa, r->in, own->w, pt_geometry_of(&window, r->in, r->out),
@@ -337,4 +320,4 @@ static void depthwise_record(pt_recorder *r, void *state)
 }
 
 const pt_kernel pt_kernel_depthwise = {depthwise_claim, depthwise_prepare, depthwise_record,
-                                       sizeof(prepared_depthwise), sizeof(depthwise_state)};
+                                       sizeof(pt_prepared_depthwise), sizeof(depthwise_state)};

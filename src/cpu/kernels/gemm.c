@@ -69,28 +69,14 @@ static const pt_tensor *record_input(pt_recorder *r, gemm_state *s)
     return &s->real_x;
 }
 
-static int64_t tallest_block(const pt_panel_layout *l)
-{
-    enum { STAGED_BYTES = 2 << 20 };
-    if (l->matrix_bytes <= PT_SMALL_WEIGHTS && l->bits == 32)
-        return PT_SHORT_BLOCK;
-    int64_t fitting = STAGED_BYTES / pt_max(l->slices * PT_STAGED_PITCH * 4, 1);
-    return pt_min(pt_max(fitting, PT_SHORT_BLOCK), PT_TALL_BLOCK);
-}
-
 static void gemm_record(pt_recorder *r, void *state)
 {
     gemm_state *s = state;
     pt_blocks *all = &s->floats.blocks;
-    const pt_panel_layout *l = &all->panels.layout;
     pt_blocks_begin(r, all);
     all->patches = pt_patches_of(r->node, record_input(r, s), r->out, false);
-    double nanoseconds = pt_blocks_nanoseconds(all, pt_multiply_nanoseconds(&all->panels));
-    size_t workspace = pt_blocks_cut(all, tallest_block(l), r->threads, nanoseconds);
-    pt_multiply_reserve(&s->floats, all->patches.pitch, &workspace);
-    s->floats.fetches_results = l->matrix_bytes <= PT_SMALL_WEIGHTS &&
-                                all->row_blocks > 2 * r->threads && all->finisher.out_size == 4 &&
-                                all->patches.kind != PT_PATCH_TRANSPOSED && l->columns > l->depth;
+    size_t workspace;
+    double nanoseconds = pt_multiply_cut(&s->floats, r->threads, &workspace);
     pt_record_job(r, multiply, s, pt_item_count(all), nanoseconds, workspace);
 }
 

@@ -1,0 +1,38 @@
+/* What the joins ask about their steps. */
+#include "cpu/join.h"
+
+#include "cpu/product.h"
+
+bool pt_feeds_next(const pt_step *step)
+{
+    const pt_value *result = step->node->out;
+    if (step->last_reader != 1 || result->dtype != PTERON_FLOAT32)
+        return false;
+    const pt_node *next = step[1].node;
+    for (uint32_t i = 1; i < next->input_count; i++)
+        if (next->in[i] && pt_root(next->in[i]) == result)
+            return false;
+    return next->in[0] == result;
+}
+
+bool pt_is_dense_conv(const pt_node *node)
+{
+    pt_tensor in[PT_PRODUCT_INPUTS];
+    const pt_conv_attrs *attrs = &node->attrs.conv;
+    return node->op == PT_OP_CONV && node->out->shape.rank == 4 && attrs->groups == 1 &&
+           !attrs->transposed && node->in[PT_PRODUCT_X]->dtype == PTERON_FLOAT32 &&
+           node->out->dtype == PTERON_FLOAT32 && pt_product_constants(node, in) &&
+           pt_is_float(in[PT_PRODUCT_W].dtype) && pt_kernel_for(node) == &pt_kernel_gemm_float;
+}
+
+bool pt_is_pointwise_conv(const pt_node *node)
+{
+    if (!pt_is_dense_conv(node))
+        return false;
+    const pt_window *window = &node->attrs.conv.window;
+    for (int axis = 0; axis < 2; axis++)
+        if (!pt_int_is(node->in[PT_PRODUCT_W]->shape.dim[axis + 1], 1) ||
+            window->stride[axis] != 1 || window->before[axis] || window->after[axis])
+            return false;
+    return true;
+}
