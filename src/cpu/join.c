@@ -22,7 +22,7 @@ bool pt_is_dense_conv(const pt_node *node)
     return node->op == PT_OP_CONV && node->out->shape.rank == 4 && attrs->groups == 1 &&
            !attrs->transposed && node->in[PT_PRODUCT_X]->dtype == PTERON_FLOAT32 &&
            node->out->dtype == PTERON_FLOAT32 && pt_product_constants(node, in) &&
-           pt_is_float(in[PT_PRODUCT_W].dtype) && pt_kernel_for(node) == &pt_kernel_gemm_float;
+           pt_is_float(in[PT_PRODUCT_W].dtype) && pt_kernel_for(node) != &pt_kernel_winograd;
 }
 
 bool pt_is_pointwise_conv(const pt_node *node)
