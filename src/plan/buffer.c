@@ -14,9 +14,9 @@ pteron_status pt_buffer_create(const pt_buffer_source *source, size_t size, pt_b
     *out = NULL;
     if (size > PTRDIFF_MAX)
         return pt_fail_memory(err, size);
-    size_t room = room_for(backend, size);
     if (!backend->uses_host_memory)
-        return backend->ops->buffers.create(backend, room, source->use, out, err);
+        return backend->ops->buffers.create(backend, size, source->use, out, err);
+    size_t room = room_for(backend, size);
     *out = pt_allocate(&source->allocator, room);
     if (!*out)
         return pt_fail_memory(err, room);

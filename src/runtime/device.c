@@ -20,13 +20,14 @@ static pteron_status open_cpu(const pteron_allocator *allocator, uint32_t thread
 #endif
 }
 
-static pteron_status open_vulkan(const pteron_allocator *allocator, int choice,
-                                 const char *cache_dir, pt_backend **out, pteron_error *err)
+static pteron_status open_vulkan(pteron_device *device, int choice,
+                                 const struct pteron_vulkan_options *theirs, const char *cache_dir,
+                                 pteron_error *err)
 {
 #ifdef PT_WITH_VULKAN
-    return pt_vulkan_open(allocator, choice, cache_dir, out, err);
+    return pt_vulkan_open(&device->allocator, choice, theirs, cache_dir, &device->main, err);
 #else
-    (void)allocator, (void)choice, (void)cache_dir, (void)out;
+    (void)device, (void)choice, (void)theirs, (void)cache_dir;
     return pt_fail(err, PTERON_NO_DEVICE, "this build of Pteron has no Vulkan back end");
 #endif
 }
@@ -44,30 +45,32 @@ static bool parse_vulkan(const char *name, int *choice)
 }
 
 static pteron_status open_backends(pteron_device *device, const pteron_device_options *options,
-                                   pteron_error *err)
+                                   const struct pteron_vulkan_options *theirs, pteron_error *err)
 {
     const pteron_allocator *allocator = &device->allocator;
-    const char *name = options->name ? options->name : "cpu";
+    const char *name = options->name ? options->name : theirs ? "vulkan" : "cpu";
     int choice;
+    if (theirs && options->name)
+        return pt_fail(err, PTERON_BAD_ARGUMENT,
+                       "the application's device is named '%s', wanted no name", name);
     device->optimizes = strcmp(name, "reference") != 0;
     if (!device->optimizes)
         return pt_reference_open(allocator, &device->host, err);
     if (parse_vulkan(name, &choice))
-        PT_TRY(open_vulkan(allocator, choice, options->cache_dir, &device->main, err));
+        PT_TRY(open_vulkan(device, choice, theirs, options->cache_dir, err));
     else if (strcmp(name, "auto") == 0) /* Whatever keeps it from a GPU, the CPU will do. */
-        open_vulkan(allocator, PT_VULKAN_BEST_HARDWARE, options->cache_dir, &device->main, NULL);
+        open_vulkan(device, PT_VULKAN_BEST_HARDWARE, NULL, options->cache_dir, NULL);
     else if (strcmp(name, "cpu") != 0)
         return pt_fail(err, PTERON_BAD_ARGUMENT,
                        "the device is '%s', wanted cpu, vulkan, vulkan:N, auto or reference", name);
     return open_cpu(allocator, options->threads, &device->host, err);
 }
 
-pteron_status pteron_device_open(const pteron_device_options *options, pteron_device **out,
-                                 pteron_error *err)
+pteron_status pt_device_open(const pteron_device_options *options,
+                             const struct pteron_vulkan_options *theirs, pteron_device **out,
+                             pteron_error *err)
 {
     pteron_device_options o;
-    PT_REQUIRE(out, err);
-    *out = NULL;
     PT_TRY(pt_options_read(&o, sizeof o, options, err));
     PT_TRY(pt_allocator_check(o.allocator, err));
     if (o.threads > MAX_THREADS)
@@ -79,7 +82,7 @@ pteron_status pteron_device_open(const pteron_device_options *options, pteron_de
         return pt_fail_memory(err, sizeof *device);
     atomic_init(&device->holders, 1);
     device->allocator = allocator;
-    pteron_status status = open_backends(device, &o, err);
+    pteron_status status = open_backends(device, &o, theirs, err);
     if (status != PTERON_OK) {
         pteron_device_free(device);
         return status;
@@ -89,6 +92,14 @@ pteron_status pteron_device_open(const pteron_device_options *options, pteron_de
     device->info.threads = device->host->info.threads;
     *out = device;
     return PTERON_OK;
+}
+
+pteron_status pteron_device_open(const pteron_device_options *options, pteron_device **out,
+                                 pteron_error *err)
+{
+    PT_REQUIRE(out, err);
+    *out = NULL;
+    return pt_device_open(options, NULL, out, err);
 }
 
 void pteron_device_free(pteron_device *device)

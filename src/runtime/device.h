@@ -15,4 +15,11 @@ struct pteron_device {
     pteron_device_info info;
 };
 
+struct pteron_vulkan_options;
+
+/* As pteron_device_open, on an application's Vulkan device if `theirs` is not NULL. */
+pteron_status pt_device_open(const pteron_device_options *options,
+                             const struct pteron_vulkan_options *theirs, pteron_device **out,
+                             pteron_error *err);
+
 #endif

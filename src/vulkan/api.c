@@ -1,5 +1,7 @@
 #include "vulkan/api.h"
 
+#include <stdlib.h>
+
 /* Where there is no loader, MoltenVK serves as its own. */
 static const char *const loader_names[] = {
 #ifdef __APPLE__
@@ -49,6 +51,22 @@ bool pt_vk_has_extension(const VkExtensionProperties *extensions, uint32_t count
 
 #define FUNCTION(find, owner, name) ((PFN_vk##name)(find)((owner), "vk" #name))
 
+static pteron_status read_switch(pt_vk_api *vk, pteron_error *err)
+{
+    const char *limits = getenv("PTERON_VULKAN_LIMITS");
+    *vk = (pt_vk_api){.is_minimal = limits && *limits};
+    if (!vk->is_minimal || strcmp(limits, "minimum") == 0)
+        return PTERON_OK;
+    return pt_fail(err, PTERON_BAD_ARGUMENT, "PTERON_VULKAN_LIMITS is '%s', wanted minimum",
+                   limits);
+}
+
+static uint32_t version_to_use(const pt_vk_api *vk, uint32_t offered)
+{
+    return offered >= VK_API_VERSION_1_3 && !vk->is_minimal ? VK_API_VERSION_1_3
+                                                            : VK_API_VERSION_1_1;
+}
+
 static pteron_status create_instance(pt_vk_api *vk, PFN_vkGetInstanceProcAddr find,
                                      const pteron_allocator *allocator, pteron_error *err)
 {
@@ -65,7 +83,7 @@ static pteron_status create_instance(pt_vk_api *vk, PFN_vkGetInstanceProcAddr fi
     pt_release(allocator, extensions);
 
     FUNCTION(find, NULL, EnumerateInstanceVersion)(&vk->version);
-    vk->version = vk->version >= VK_API_VERSION_1_3 ? VK_API_VERSION_1_3 : VK_API_VERSION_1_1;
+    vk->version = version_to_use(vk, vk->version);
     VkApplicationInfo application = {
         .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
         .pEngineName = "Pteron",
@@ -85,9 +103,33 @@ static pteron_status create_instance(pt_vk_api *vk, PFN_vkGetInstanceProcAddr fi
     return PTERON_OK;
 }
 
+static PFN_vkVoidFunction note(PFN_vkVoidFunction function, const char *name, const char **missing)
+{
+    if (!function)
+        *missing = name;
+    return function;
+}
+
+static pteron_status check_missing(const char *missing, pteron_error *err)
+{
+    if (missing)
+        return pt_fail(err, PTERON_NO_DEVICE, "Vulkan has no %s, wanted version 1.1", missing);
+    return PTERON_OK;
+}
+
+static pteron_status load_instance_functions(pt_vk_api *vk, pteron_error *err)
+{
+    const char *missing = NULL;
+#define LOAD(name)                                                                                 \
+    vk->name = (PFN_vk##name)note(vk->find(vk->instance, "vk" #name), "vk" #name, &missing);
+    PT_VK_INSTANCE_FUNCTIONS(LOAD)
+#undef LOAD
+    return check_missing(missing, err);
+}
+
 pteron_status pt_vk_api_open(pt_vk_api *vk, const pteron_allocator *allocator, pteron_error *err)
 {
-    *vk = (pt_vk_api){0};
+    PT_TRY(read_switch(vk, err));
     for (size_t i = 0; i < PT_COUNT(loader_names) && !vk->loader; i++)
         vk->loader = pt_library_open(loader_names[i]);
     if (!vk->loader)
@@ -98,22 +140,34 @@ pteron_status pt_vk_api_open(pt_vk_api *vk, const pteron_allocator *allocator, p
     if (!find || !FUNCTION(find, NULL, EnumerateInstanceVersion))
         return pt_fail(err, PTERON_NO_DEVICE, "the Vulkan loader is too old, wanted version 1.1");
     PT_TRY(create_instance(vk, find, allocator, err));
-#define LOAD(name) vk->name = FUNCTION(find, vk->instance, name);
-    PT_VK_INSTANCE_FUNCTIONS(LOAD)
-#undef LOAD
-    return PTERON_OK;
+    return load_instance_functions(vk, err);
 }
 
-void pt_vk_api_load_device(pt_vk_api *vk, VkDevice device)
+pteron_status pt_vk_api_borrow(pt_vk_api *vk, const pteron_vulkan_options *theirs,
+                               pteron_error *err)
 {
-#define LOAD(name) vk->name = FUNCTION(vk->GetDeviceProcAddr, device, name);
+    PT_TRY(read_switch(vk, err));
+    if (theirs->api_version && theirs->api_version < VK_API_VERSION_1_1)
+        return pt_fail(err, PTERON_NO_DEVICE, "the instance is of Vulkan 1.0, wanted 1.1 or later");
+    vk->find = theirs->get_instance_proc_addr;
+    vk->instance = theirs->instance;
+    vk->version = version_to_use(vk, theirs->api_version);
+    return load_instance_functions(vk, err);
+}
+
+pteron_status pt_vk_api_load_device(pt_vk_api *vk, VkDevice device, pteron_error *err)
+{
+    const char *missing = NULL;
+#define LOAD(name)                                                                                 \
+    vk->name = (PFN_vk##name)note(vk->GetDeviceProcAddr(device, "vk" #name), "vk" #name, &missing);
     PT_VK_DEVICE_FUNCTIONS(LOAD)
 #undef LOAD
+    return check_missing(missing, err);
 }
 
 void pt_vk_api_close(pt_vk_api *vk)
 {
-    if (vk->instance)
+    if (vk->loader && vk->DestroyInstance)
         vk->DestroyInstance(vk->instance, NULL);
     pt_library_close(vk->loader);
 }

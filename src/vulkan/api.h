@@ -7,7 +7,7 @@
 #include "base/memory.h"
 
 #define VK_NO_PROTOTYPES
-#include <vulkan/vulkan_core.h>
+#include "pteron_vulkan.h"
 
 #define PT_VK_INSTANCE_FUNCTIONS(F)                                                                \
     F(CreateDevice)                                                                                \
@@ -74,10 +74,11 @@
     F(WaitForFences)
 
 typedef struct pt_vk_api {
-    pt_library *loader;
+    pt_library *loader; /* NULL if the instance is an application's. */
     PFN_vkGetInstanceProcAddr find;
     VkInstance instance;
     uint32_t version; /* That the instance was made for. */
+    bool is_minimal;  /* PTERON_VULKAN_LIMITS holds its devices to what Vulkan 1.1 promises. */
 #define PT_VK_MEMBER(name) PFN_vk##name name;
     PT_VK_INSTANCE_FUNCTIONS(PT_VK_MEMBER)
     PT_VK_DEVICE_FUNCTIONS(PT_VK_MEMBER)
@@ -86,9 +87,11 @@ typedef struct pt_vk_api {
 
 /* Fails with PTERON_NO_DEVICE where there is no loader or no driver. Close it even then. */
 pteron_status pt_vk_api_open(pt_vk_api *vk, const pteron_allocator *allocator, pteron_error *err);
+pteron_status pt_vk_api_borrow(pt_vk_api *vk, const pteron_vulkan_options *theirs,
+                               pteron_error *err);
 void pt_vk_api_close(pt_vk_api *vk);
 
-void pt_vk_api_load_device(pt_vk_api *vk, VkDevice device);
+pteron_status pt_vk_api_load_device(pt_vk_api *vk, VkDevice device, pteron_error *err);
 
 bool pt_vk_has_extension(const VkExtensionProperties *extensions, uint32_t count, const char *name);
 

@@ -3,6 +3,7 @@
 #include "graph/constant.h"
 #include "vulkan/executor.h"
 #include "vulkan/kernels/kernels.h"
+#include "vulkan/region.h"
 #include "vulkan/vulkan.h"
 #include "vulkan/weights.h"
 
@@ -131,9 +132,10 @@ static pteron_status prepare_step(pt_vk_device *device, stage *s, pt_step *given
         if (pass->key.shader == PT_VK_NO_SHADER)
             continue;
         pt_vk_assign_slots(step, pass);
-        PT_TRY(pt_vk_pipeline_find(device, &pass->key, &pass->pipeline, err));
-        if (!PT_PUSH(&s->arena, &s->pipelines, pass->pipeline))
+        if (!PT_PUSH(&s->arena, &s->pipelines, NULL))
             return pt_fail_memory(err, s->pipelines.count * sizeof(void *));
+        PT_TRY(pt_vk_pipeline_find(device, &pass->key, &pass->pipeline, err));
+        s->pipelines.at[s->pipelines.count - 1] = pass->pipeline;
     }
     return PTERON_OK;
 }
@@ -141,12 +143,14 @@ static pteron_status prepare_step(pt_vk_device *device, stage *s, pt_step *given
 static pteron_status prepare(pt_backend *backend, pt_step *steps, size_t count,
                              const pt_stage_options *options, void **prepared, pteron_error *err)
 {
-    (void)options;
     pt_vk_device *device = pt_vk_device_of(backend);
+    pt_weight_cache *weights = options->own_weights ? options->own_weights : &device->weights;
+    *prepared = NULL;
+    PT_TRY(pt_vk_device_check(device, err));
     stage *s = *prepared = pt_allocate(&backend->allocator, sizeof *s);
     if (!s)
         return pt_fail_memory(err, sizeof *s);
-    *s = (stage){.arena = {backend->allocator}, .holdings = {device, &s->arena}};
+    *s = (stage){.arena = {backend->allocator}, .holdings = {device, &s->arena, weights}};
     for (size_t i = 0; i < count; i++)
         PT_TRY(prepare_step(device, s, &steps[i], err));
     PT_TRY(pt_vk_pipelines_compile(device, s->pipelines.at, s->pipelines.count, err));
@@ -158,67 +162,12 @@ static void release(pt_backend *backend, pt_step *steps, size_t count, void *pre
     (void)steps;
     (void)count;
     stage *s = prepared;
-    if (!s)
+    if (!s || pt_vk_is_inherited(pt_vk_device_of(backend)))
         return;
+    pt_vk_pipelines_drop(pt_vk_device_of(backend), s->pipelines.at, s->pipelines.count);
     pt_vk_weights_release(&s->holdings);
     pt_arena_free(&s->arena);
     pt_release(&backend->allocator, s);
-}
-
-/* ---- Buffers ---- */
-
-static void buffer_free(pt_backend *backend, pt_buffer *buffer)
-{
-    if (buffer)
-        pt_vk_buffer_destroy(pt_vk_device_of(backend), (pt_vk_buffer *)buffer);
-    pt_release(&backend->allocator, buffer);
-}
-
-static pteron_status buffer_create(pt_backend *backend, size_t size, pt_buffer_use use,
-                                   pt_buffer **out, pteron_error *err)
-{
-    (void)use;
-    pt_vk_buffer *buffer = pt_allocate_zeroed(&backend->allocator, 1, sizeof *buffer);
-    *out = NULL;
-    if (!buffer)
-        return pt_fail_memory(err, sizeof *buffer);
-    pteron_status status =
-        pt_vk_buffer_create(pt_vk_device_of(backend), size, PT_VK_ON_DEVICE, buffer, err);
-    if (status == PTERON_OK)
-        *out = (pt_buffer *)buffer;
-    else
-        buffer_free(backend, (pt_buffer *)buffer);
-    return status;
-}
-
-static void *buffer_host(pt_backend *backend, pt_buffer *buffer)
-{
-    (void)backend;
-    return ((pt_vk_buffer *)buffer)->mapped;
-}
-
-static pteron_status buffer_write(pt_backend *backend, pt_buffer_part to, const void *data,
-                                  pteron_write_mode mode, pteron_error *err)
-{
-    if (to.offset || mode != PTERON_WRITE_AND_WAIT)
-        return pt_fail(err, PTERON_UNSUPPORTED, "a write must wait, and begin at the first byte");
-    return pt_vk_buffer_write(pt_vk_device_of(backend), (pt_vk_buffer *)to.buffer, data, to.size,
-                              err);
-}
-
-static pteron_status buffer_read(pt_backend *backend, pt_buffer_part from, void *data,
-                                 pteron_error *err)
-{
-    if (from.offset)
-        return pt_fail(err, PTERON_UNSUPPORTED, "a read must begin at the first byte");
-    return pt_vk_buffer_read(pt_vk_device_of(backend), (pt_vk_buffer *)from.buffer, data, from.size,
-                             err);
-}
-
-static pteron_status replay(pt_backend *backend, pt_recording *recording, const pt_request *run,
-                            pteron_error *err)
-{
-    return pt_vk_run(backend, recording, run->ports, err);
 }
 
 /* ---- Opening ---- */
@@ -226,6 +175,8 @@ static pteron_status replay(pt_backend *backend, pt_recording *recording, const 
 static void close_backend(pt_backend *backend)
 {
     pteron_allocator allocator = backend->allocator;
+    if (pt_vk_is_inherited(pt_vk_device_of(backend)))
+        return;
     pt_vk_pipelines_close(pt_vk_device_of(backend));
     pt_vk_device_close(pt_vk_device_of(backend));
     pt_release(&allocator, backend);
@@ -239,11 +190,13 @@ static const pt_backend_ops ops = {
     .scratch = pt_vk_measure_scratch,
     .record = pt_vk_record,
     .discard = pt_vk_discard,
-    .run = replay,
-    .buffers = {buffer_create, buffer_free, buffer_host, buffer_write, buffer_read},
+    .run = pt_vk_run,
+    .buffers = {pt_vk_region_create, pt_vk_region_free, pt_vk_region_host, pt_vk_region_write,
+                pt_vk_region_read},
 };
 
-pteron_status pt_vulkan_open(const pteron_allocator *allocator, int choice, const char *cache_dir,
+pteron_status pt_vulkan_open(const pteron_allocator *allocator, int choice,
+                             const pteron_vulkan_options *theirs, const char *cache_dir,
                              pt_backend **out, pteron_error *err)
 {
     pt_vk_device *device = pt_allocate_zeroed(allocator, 1, sizeof *device);
@@ -251,7 +204,8 @@ pteron_status pt_vulkan_open(const pteron_allocator *allocator, int choice, cons
     if (!device)
         return pt_fail_memory(err, sizeof *device);
     device->backend = (pt_backend){.ops = &ops, .kind = "vulkan", .allocator = *allocator};
-    pteron_status status = pt_vk_device_open(device, choice, err);
+    pteron_status status =
+        theirs ? pt_vk_device_borrow(device, theirs, err) : pt_vk_device_open(device, choice, err);
     if (status == PTERON_OK)
         status = pt_vk_pipelines_open(device, cache_dir, err);
     if (status == PTERON_OK)
@@ -259,4 +213,10 @@ pteron_status pt_vulkan_open(const pteron_allocator *allocator, int choice, cons
     else
         close_backend(&device->backend);
     return status;
+}
+
+void pt_vulkan_purge(pt_backend *backend)
+{
+    if (!pt_vk_is_inherited(pt_vk_device_of(backend)))
+        pt_vk_pipelines_purge(pt_vk_device_of(backend));
 }

@@ -39,7 +39,7 @@ static VkResult allocate(pt_vk_device *device, const VkMemoryRequirements *needs
         buffer->memory = memory;
         buffer->memory_size = needs->size;
         buffer->properties = type->propertyFlags;
-        device->held_bytes += needs->size;
+        device->backend.held_bytes += needs->size;
         return VK_SUCCESS;
     }
     return VK_ERROR_OUT_OF_DEVICE_MEMORY;
@@ -106,7 +106,7 @@ void pt_vk_buffer_destroy(pt_vk_device *device, pt_vk_buffer *buffer)
 {
     device->vk.DestroyBuffer(device->handle, buffer->handle, NULL);
     device->vk.FreeMemory(device->handle, buffer->memory, NULL);
-    device->held_bytes -= buffer->memory_size;
+    device->backend.held_bytes -= buffer->memory_size;
     *buffer = (pt_vk_buffer){0};
 }
 

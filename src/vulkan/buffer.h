@@ -26,6 +26,11 @@ typedef struct pt_vk_range {
     size_t offset, size;
 } pt_vk_range;
 
+static inline bool pt_vk_overlap(pt_vk_range a, pt_vk_range b)
+{
+    return a.buffer == b.buffer && a.offset < b.offset + b.size && b.offset < a.offset + a.size;
+}
+
 /* The buffer starts zeroed. Failing leaves it so, and so does destroying it. */
 pteron_status pt_vk_buffer_create(pt_vk_device *device, size_t size, pt_vk_residence residence,
                                   pt_vk_buffer *buffer, pteron_error *err);
@@ -42,11 +47,5 @@ pteron_status pt_vk_buffer_refresh(pt_vk_device *device, const pt_vk_buffer *buf
 
 /* Copies to.size bytes. */
 void pt_vk_copy(pt_vk_device *device, pt_vk_commands *commands, pt_vk_range from, pt_vk_range to);
-
-/* Both start at the buffer's first byte, and are done when they return. */
-pteron_status pt_vk_buffer_write(pt_vk_device *device, const pt_vk_buffer *buffer, const void *data,
-                                 size_t size, pteron_error *err);
-pteron_status pt_vk_buffer_read(pt_vk_device *device, const pt_vk_buffer *buffer, void *data,
-                                size_t size, pteron_error *err);
 
 #endif

@@ -100,13 +100,17 @@ static VkResult note_loss(pt_vk_device *device, VkResult result)
     return device->is_lost ? VK_ERROR_DEVICE_LOST : result;
 }
 
-pteron_status pt_vk_submit(pt_vk_device *device, const VkSubmitInfo *info, VkFence fence,
-                           pteron_error *err)
+static pteron_status submit(pt_vk_device *device, const VkSubmitInfo *info, VkFence fence,
+                            pteron_error *err)
 {
     VkResult result = VK_ERROR_DEVICE_LOST;
     pt_mutex_lock(&device->queue_mutex);
+    if (device->app_lock.lock)
+        device->app_lock.lock(device->app_lock.context);
     if (!device->is_lost)
         result = device->vk.QueueSubmit(device->queue, 1, info, fence);
+    if (device->app_lock.unlock)
+        device->app_lock.unlock(device->app_lock.context);
     pt_mutex_unlock(&device->queue_mutex);
     return pt_vk_check(note_loss(device, result), "submit commands", err);
 }
@@ -122,9 +126,33 @@ pteron_status pt_vk_commands_submit(pt_vk_device *device, pt_vk_commands *comman
     PT_TRY(pt_vk_commands_wait(device, commands, err));
     PT_TRY(pt_vk_check(device->vk.ResetFences(device->handle, 1, &commands->fence),
                        "submit commands", err));
-    PT_TRY(pt_vk_submit(device, &info, commands->fence, err));
+    PT_TRY(submit(device, &info, commands->fence, err));
     commands->is_pending = true;
     return PTERON_OK;
+}
+
+/* A submit's wait holds back later submits too, and its signal follows earlier ones. */
+pteron_status pt_vk_submit_semaphore(pt_vk_device *device, pt_vk_semaphore_use use,
+                                     VkSemaphore semaphore, uint64_t value, pteron_error *err)
+{
+    const VkPipelineStageFlags stages = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
+    VkTimelineSemaphoreSubmitInfo timeline = {
+        .sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
+        .waitSemaphoreValueCount = use == PT_VK_WAIT,
+        .pWaitSemaphoreValues = &value,
+        .signalSemaphoreValueCount = use == PT_VK_SIGNAL,
+        .pSignalSemaphoreValues = &value,
+    };
+    VkSubmitInfo info = {
+        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+        .pNext = value ? &timeline : NULL,
+        .waitSemaphoreCount = use == PT_VK_WAIT,
+        .pWaitSemaphores = &semaphore,
+        .pWaitDstStageMask = &stages,
+        .signalSemaphoreCount = use == PT_VK_SIGNAL,
+        .pSignalSemaphores = &semaphore,
+    };
+    return submit(device, &info, VK_NULL_HANDLE, err);
 }
 
 static VkResult sleep_on(pt_vk_device *device, const pt_vk_commands *commands, uint64_t nanoseconds)

@@ -23,12 +23,13 @@ pteron_status pt_vk_commands_begin(pt_vk_device *device, pt_vk_commands *command
 pteron_status pt_vk_commands_end(pt_vk_device *device, pt_vk_commands *commands, pteron_error *err);
 void pt_vk_barrier(pt_vk_device *device, pt_vk_commands *commands, unsigned before, unsigned after);
 
-/* The one way to the queue. Threads may call it at once. */
-pteron_status pt_vk_submit(pt_vk_device *device, const VkSubmitInfo *info, VkFence fence,
-                           pteron_error *err);
+typedef enum pt_vk_semaphore_use { PT_VK_WAIT, PT_VK_SIGNAL } pt_vk_semaphore_use;
 
+/* Threads may call these two at once. */
 pteron_status pt_vk_commands_submit(pt_vk_device *device, pt_vk_commands *commands,
                                     pteron_error *err);
+pteron_status pt_vk_submit_semaphore(pt_vk_device *device, pt_vk_semaphore_use use,
+                                     VkSemaphore semaphore, uint64_t value, pteron_error *err);
 
 /* Both return once the device has finished the commands. The first sleeps, if they are pending. The
  * second is for pending ones, and spins when their end is near, to return sooner. */

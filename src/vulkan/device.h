@@ -27,13 +27,19 @@ typedef struct pt_vk_device {
 
     bool is_unified;         /* Shaders lose nothing by working in memory that the host can read. */
     bool maps_device_memory; /* The host may write to it, where a memory type allows that. */
-    atomic_size_t held_bytes;
+    atomic_size_t regions_made;
 
     VkQueue queue;
     uint32_t queue_family;
     uint32_t timestamp_bits;
     pt_mutex queue_mutex;
+    struct {
+        void (*lock)(void *context);
+        void (*unlock)(void *context);
+        void *context;
+    } app_lock;
     atomic_bool is_lost;
+    int64_t process; /* That opened it. */
 
     struct pt_vk_pipelines *pipelines;
     pt_weight_cache weights;
@@ -45,8 +51,29 @@ static inline pt_vk_device *pt_vk_device_of(pt_backend *backend)
     return (pt_vk_device *)backend;
 }
 
+static inline bool pt_vk_is_borrowed(const pt_vk_device *device)
+{
+    return !device->vk.loader;
+}
+
+/* A forked child has none of the driver's threads, so even freeing could hang. It frees nothing. */
+static inline bool pt_vk_is_inherited(const pt_vk_device *device)
+{
+    return device->process != pt_process_id();
+}
+
+/* Fails if the device is inherited or lost. */
+pteron_status pt_vk_device_check(const pt_vk_device *device, pteron_error *err);
+
 /* The device starts zeroed but for its allocator. Close it even if opening fails. */
 pteron_status pt_vk_device_open(pt_vk_device *device, int choice, pteron_error *err);
+pteron_status pt_vk_device_borrow(pt_vk_device *device, const pteron_vulkan_options *theirs,
+                                  pteron_error *err);
 void pt_vk_device_close(pt_vk_device *device);
+
+/* What Pteron would make a device with. `request` must not move. */
+pteron_status pt_vk_device_ask(const pteron_vulkan_options *theirs,
+                               const pteron_allocator *allocator, pt_vk_request *request,
+                               pteron_error *err);
 
 #endif

@@ -14,10 +14,11 @@ enum {
 static pt_vk_view view_of(const pt_vk_recorder *r, const pt_tensor *tensor, const pt_place *place)
 {
     pt_vk_view view = {*tensor};
-    if (r->plan && place->pool == PT_IN_BUFFER) {
-        view.buffer = (const pt_vk_buffer *)r->plan->buffers[place->index];
-        view.base = place->offset;
-    }
+    if (!r->plan || place->pool != PT_IN_BUFFER)
+        return view;
+    pt_vk_range range = pt_vk_locate(r->ports, place);
+    view.buffer = range.buffer;
+    view.base = range.offset;
     return view;
 }
 
@@ -60,7 +61,7 @@ pt_vk_view pt_vk_scratch(pt_vk_recorder *r, pteron_dtype dtype, int rank, const 
 pt_vk_view pt_vk_fault(const pt_vk_recorder *r)
 {
     return (pt_vk_view){pt_tensor_dense(NULL, PTERON_UINT32, 1, (int64_t[]){FAULT_WORDS}),
-                        r->fault};
+                        r->plan ? r->ports->fault : NULL};
 }
 
 void pt_vk_require(pt_vk_recorder *r, const char *subject, int64_t found, int64_t limit)

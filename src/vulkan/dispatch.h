@@ -3,7 +3,7 @@
 #ifndef PT_VULKAN_DISPATCH_H
 #define PT_VULKAN_DISPATCH_H
 
-#include "vulkan/schedule.h"
+#include "vulkan/ports.h"
 #include "vulkan/step.h"
 
 /* A tensor whose positions count from `base`. Exactly what it reaches is bound, and barriers follow
@@ -21,8 +21,8 @@ typedef struct pt_vk_recorder {
     const pt_vk_step *step;
     size_t scratch_size;
 
-    /* Two buffers of the recording's own, which are made once their sizes are known. */
-    const pt_vk_buffer *fault, *spill;
+    const pt_vk_ports *ports;
+    const pt_vk_buffer *spill; /* It is made once its size is known. */
     size_t spill_size;
 
     pt_vk_schedule *schedule;

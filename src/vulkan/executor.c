@@ -2,21 +2,29 @@
 
 #include "base/checked.h"
 #include "vulkan/kernels/kernels.h"
+#include "vulkan/script.h"
 
-enum { FAULT_BYTES = FAULT_WORDS * sizeof(uint32_t), STAGED_ALIGNMENT = 256 };
+enum {
+    WORK_OF_A_MOVE = 8, /* An element takes as long to load or store as so many multiplications. */
+    MOST_REVISIONS = 2, /* Of which ports are in place. The spills that remain only cost time. */
+    MOST_REPLAYS = 8,
+};
 
-/* Staging holds the error record, which the host clears and reads, and then each port. */
+/* A plan's commands, for one way of binding its ports. */
 typedef struct replay {
+    pt_arena arena;
     const pt_plan *plan;
-    pt_vk_commands commands;
-    VkDescriptorPool descriptors;
-    pt_vk_buffer staging, tables, fault, spill;
+    pt_vk_ports ports;
+    pt_vk_buffer spill;
+    pt_vk_script script;
 } replay;
 
-static size_t next_staged(size_t offset, size_t size)
-{
-    return offset + pt_round_up(size, STAGED_ALIGNMENT);
-}
+/* It begins with the replay that has no port bound, and a run makes any other that it needs. They
+ * are in the order of their last use, the latest first. */
+typedef struct recording {
+    const pt_plan *plan;
+    replay *replays[MOST_REPLAYS];
+} recording;
 
 /* ---- From launches to a schedule ---- */
 
@@ -35,23 +43,25 @@ size_t pt_vk_measure_scratch(pt_backend *backend, const pt_launch *launch)
     return r.scratch_size;
 }
 
-/* Copies the ports from `first` to before `end` between staging and their places. */
-static pteron_status schedule_ports(pt_vk_recorder *r, const replay *p, size_t first, size_t end,
-                                    size_t *staged)
+static int64_t multiplications_for_an_element(const pt_launch *launch)
 {
-    for (size_t i = first; i < end; i++) {
-        const pt_place *port = &p->plan->ports[i];
-        if (port->size == 0)
-            continue;
-        pt_vk_range host = {&p->staging, *staged, port->size};
-        pt_vk_range place = {(pt_vk_buffer *)p->plan->buffers[port->index], port->offset,
-                             port->size};
-        bool enters = i < p->plan->input_count;
-        PT_TRY(
-            pt_vk_schedule_copy(r->schedule, enters ? host : place, enters ? place : host, r->err));
-        *staged = next_staged(*staged, port->size);
+    const pt_operand *in = launch->in;
+    switch (launch->step->node->op) {
+    case PT_OP_CONV: return pt_vk_span(&in[PT_PRODUCT_W].tensor, 1, in[PT_PRODUCT_W].tensor.rank);
+    case PT_OP_MATMUL: return in[PT_PRODUCT_X].tensor.shape[in[PT_PRODUCT_X].tensor.rank - 1];
+    case PT_OP_ATTENTION: return 2 * in[PT_ATTENTION_K].tensor.shape[2];
+    default: return 0;
     }
-    return PTERON_OK;
+}
+
+/* An estimate, in multiplications. */
+static int64_t work_of(const pt_launch *launch)
+{
+    int64_t results = pt_min(pt_tensor_count(&launch->out->tensor), INT32_MAX), moves = results;
+    for (uint32_t i = 0; i < launch->step->node->input_count; i++)
+        moves += pt_min(pt_tensor_count(&launch->in[i].tensor), INT32_MAX);
+    return moves * WORK_OF_A_MOVE +
+           results * pt_min(multiplications_for_an_element(launch), INT32_MAX / 2);
 }
 
 static bool may_fault(const pt_plan *plan)
@@ -64,222 +74,162 @@ static bool may_fault(const pt_plan *plan)
     return false;
 }
 
-/* The copies in and out get waves of their own, since a device may have to drain its work to switch
- * between copying and computing. */
-static pteron_status schedule_plan(pt_vk_recorder *r, replay *p)
+/* To be timed, launch i runs alone between marks i and i + 1. */
+static pteron_status schedule_launches(pt_vk_recorder *r)
 {
-    const pt_plan *plan = p->plan;
-    pt_vk_range host_fault = {&p->staging, 0, may_fault(plan) ? FAULT_BYTES : 0};
-    pt_vk_range fault = {&p->fault, 0, host_fault.size};
-    size_t staged = next_staged(0, FAULT_BYTES);
-    PT_TRY(pt_vk_schedule_copy(r->schedule, host_fault, fault, r->err));
-    PT_TRY(schedule_ports(r, p, 0, plan->input_count, &staged));
-    pt_vk_schedule_seal(r->schedule);
+    const pt_plan *plan = r->plan;
     for (size_t i = 0; i < plan->launch_count; i++) {
+        if (plan->options->profiles)
+            PT_TRY(pt_vk_schedule_mark(r->schedule, r->err));
+        r->schedule->next_work += work_of(&plan->launches[i]);
         record_launch(r, &plan->launches[i]);
         if (r->status != PTERON_OK) {
             pt_error_prefix(r->err, "%s", r->step->node->origin);
             return r->status;
         }
     }
-    pt_vk_schedule_seal(r->schedule);
+    return plan->options->profiles ? pt_vk_schedule_mark(r->schedule, r->err) : PTERON_OK;
+}
+
+static pteron_status write_replay(pt_vk_device *device, replay *p, pt_buffer *const *bound,
+                                  pt_vk_schedule *schedule, pteron_error *err)
+{
     PT_TRY(
-        schedule_ports(r, p, plan->input_count, plan->input_count + plan->output_count, &staged));
-    PT_TRY(pt_vk_schedule_copy(r->schedule, fault, host_fault, r->err));
-
-    if (fault.size)
-        PT_TRY(pt_vk_buffer_create(r->device, fault.size, PT_VK_ON_DEVICE, &p->fault, r->err));
-    if (r->spill_size)
-        PT_TRY(pt_vk_buffer_create(r->device, r->spill_size, PT_VK_ON_DEVICE, &p->spill, r->err));
-    return pt_vk_buffer_create(r->device, staged, PT_VK_FOR_READING, &p->staging, r->err);
+        pt_vk_ports_create(device, p->plan, bound, may_fault(p->plan), &p->arena, &p->ports, err));
+    pt_vk_recorder r;
+    int revisions = 0;
+    do {
+        pt_arena_free(&schedule->arena);
+        *schedule = (pt_vk_schedule){.arena = schedule->arena};
+        r = (pt_vk_recorder){
+            device,    p->plan, .ports = &p->ports, .spill = &p->spill, .schedule = schedule,
+            .err = err};
+        PT_TRY(pt_vk_ports_schedule_entry(&p->ports, schedule, err));
+        PT_TRY(schedule_launches(&r));
+        PT_TRY(pt_vk_ports_schedule_exit(&p->ports, schedule, err));
+    } while (revisions++ < MOST_REVISIONS &&
+             pt_vk_ports_avoid_spills(&p->ports, schedule, &p->spill));
+    if (r.spill_size)
+        PT_TRY(pt_vk_buffer_create(device, r.spill_size, PT_VK_ON_DEVICE, &p->spill, err));
+    return pt_vk_script_write(device, schedule, &p->arena, &p->script, err);
 }
 
-/* ---- From a schedule to a command buffer ---- */
+/* ---- A recording's replays ---- */
 
-typedef struct encoder {
-    pt_vk_device *device;
-    replay *replay;
-    uint8_t *tables; /* As they will be uploaded. */
-    size_t table_pitch, dispatched;
-} encoder;
-
-static pteron_status create_descriptor_pool(encoder *e, uint32_t sets, pteron_error *err)
+static void free_replay(pt_vk_device *device, replay *p)
 {
-    VkDescriptorPoolSize sizes[] = {{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, SLOTS * sets},
-                                    {VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, sets}};
-    VkDescriptorPoolCreateInfo info = {
-        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-        .maxSets = sets,
-        .poolSizeCount = PT_COUNT(sizes),
-        .pPoolSizes = sizes,
-    };
-    VkDescriptorPool pool;
-    PT_TRY(pt_vk_check(e->device->vk.CreateDescriptorPool(e->device->handle, &info, NULL, &pool),
-                       "make a descriptor pool", err));
-    e->replay->descriptors = pool;
+    if (!p)
+        return;
+    pt_vk_script_free(device, &p->script);
+    pt_vk_ports_free(device, &p->ports);
+    pt_vk_buffer_destroy(device, &p->spill);
+    pt_arena arena = p->arena;
+    pt_arena_free(&arena);
+}
+
+static pteron_status make_replay(pt_vk_device *device, const pt_plan *plan, pt_buffer *const *bound,
+                                 replay **out, pteron_error *err)
+{
+    pt_arena arena = {plan->options->allocator};
+    replay *p = PT_NEW(&arena, replay, 1);
+    if (!p)
+        return pt_fail_memory(err, sizeof *p);
+    *p = (replay){arena, plan};
+    pt_vk_schedule schedule = {.arena = {plan->options->allocator}};
+    pteron_status status = write_replay(device, p, bound, &schedule, err);
+    pt_arena_free(&schedule.arena);
+    if (status == PTERON_OK)
+        *out = p;
+    else
+        free_replay(device, p);
+    return status;
+}
+
+/* Puts the replay for those bindings first. */
+static pteron_status choose_replay(pt_vk_device *device, recording *r, pt_buffer *const *bound,
+                                   pteron_error *err)
+{
+    size_t at = 0;
+    while (at < MOST_REPLAYS && r->replays[at] &&
+           !pt_vk_ports_are_bound_to(&r->replays[at]->ports, bound))
+        at++;
+    if (at == MOST_REPLAYS) {
+        free_replay(device, r->replays[--at]);
+        r->replays[at] = NULL;
+    }
+    if (!r->replays[at])
+        PT_TRY(make_replay(device, r->plan, bound, &r->replays[at], err));
+    replay *chosen = r->replays[at];
+    for (; at > 0; at--)
+        r->replays[at] = r->replays[at - 1];
+    r->replays[0] = chosen;
     return PTERON_OK;
-}
-
-static pteron_status describe_bindings(encoder *e, const pt_vk_command *command,
-                                       VkDescriptorSet *set, pteron_error *err)
-{
-    pt_vk_device *device = e->device;
-    VkDescriptorSetAllocateInfo info = {
-        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
-        .descriptorPool = e->replay->descriptors,
-        .descriptorSetCount = 1,
-        .pSetLayouts = &device->pipelines->set_layout,
-    };
-    PT_TRY(pt_vk_check(device->vk.AllocateDescriptorSets(device->handle, &info, set),
-                       "make a descriptor set", err));
-    pt_vk_range table = {&e->replay->tables, e->dispatched++ * e->table_pitch, sizeof(pt_vk_table)};
-    memcpy(e->tables + table.offset, &command->table, table.size);
-
-    VkDescriptorBufferInfo ranges[SLOTS + 1];
-    VkWriteDescriptorSet writes[SLOTS + 1];
-    for (uint32_t i = 0; i <= SLOTS; i++) {
-        pt_vk_range range = i < SLOTS ? command->bound[i] : table;
-        ranges[i] = (VkDescriptorBufferInfo){range.buffer->handle, range.offset, range.size};
-        writes[i] = (VkWriteDescriptorSet){
-            .sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-            .dstSet = *set,
-            .dstBinding = i,
-            .descriptorCount = 1,
-            .descriptorType = pt_vk_binding_type(i),
-            .pBufferInfo = &ranges[i],
-        };
-    }
-    device->vk.UpdateDescriptorSets(device->handle, PT_COUNT(writes), writes, 0, NULL);
-    return PTERON_OK;
-}
-
-static pteron_status encode_command(encoder *e, const pt_vk_command *command, pteron_error *err)
-{
-    if (!command->pipeline) {
-        pt_vk_copy(e->device, &e->replay->commands, command->bound[1], command->bound[0]);
-        return PTERON_OK;
-    }
-    const pt_vk_api *vk = &e->device->vk;
-    VkCommandBuffer buffer = e->replay->commands.buffer;
-    VkPipelineLayout layout = e->device->pipelines->layout;
-    VkDescriptorSet set;
-    PT_TRY(describe_bindings(e, command, &set, err));
-    vk->CmdBindPipeline(buffer, VK_PIPELINE_BIND_POINT_COMPUTE, command->pipeline);
-    vk->CmdBindDescriptorSets(buffer, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &set, 0, NULL);
-    vk->CmdPushConstants(buffer, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof command->push,
-                         &command->push);
-    int64_t down = pt_ceil_div(command->push.group_count, e->device->limits.max_groups);
-    vk->CmdDispatch(buffer, (uint32_t)pt_ceil_div(command->push.group_count, down), (uint32_t)down,
-                    1);
-    return PTERON_OK;
-}
-
-static pteron_status encode_waves(encoder *e, const pt_vk_schedule *schedule, pteron_error *err)
-{
-    pt_vk_commands *commands = &e->replay->commands;
-    PT_TRY(pt_vk_commands_begin(e->device, commands, err));
-    for (size_t i = 0; i < schedule->waves.count; i++) {
-        const pt_vk_wave *wave = &schedule->waves.at[i];
-        if (i > 0)
-            pt_vk_barrier(e->device, commands, wave[-1].kinds, wave->kinds);
-        for (const pt_vk_command *command = wave->first; command; command = command->next)
-            PT_TRY(encode_command(e, command, err));
-    }
-    return pt_vk_commands_end(e->device, commands, err);
-}
-
-static pteron_status encode(pt_vk_device *device, replay *p, pt_vk_schedule *schedule,
-                            pteron_error *err)
-{
-    size_t alignment = device->properties.limits.minUniformBufferOffsetAlignment;
-    encoder e = {device, p, .table_pitch = pt_round_up(sizeof(pt_vk_table), alignment)};
-    size_t size = schedule->dispatch_count * e.table_pitch;
-    e.tables = PT_NEW(&schedule->arena, uint8_t, size);
-    if (!e.tables)
-        return pt_fail_memory(err, size);
-    if (size) {
-        PT_TRY(pt_vk_buffer_create(device, size, PT_VK_ON_DEVICE, &p->tables, err));
-        PT_TRY(create_descriptor_pool(&e, (uint32_t)schedule->dispatch_count, err));
-    }
-    PT_TRY(encode_waves(&e, schedule, err));
-    return pt_vk_buffer_write(device, &p->tables, e.tables, size, err);
 }
 
 pteron_status pt_vk_record(pt_backend *backend, const pt_plan *plan, pt_recording **out,
                            pteron_error *err)
 {
-    pt_vk_device *device = pt_vk_device_of(backend);
-    replay *p = pt_allocate_zeroed(&backend->allocator, 1, sizeof *p);
     *out = NULL;
-    if (!p)
-        return pt_fail_memory(err, sizeof *p);
-    p->plan = plan;
-    pt_vk_schedule schedule = {.arena = {backend->allocator}};
-    pt_vk_recorder r = {
-        device, plan, .fault = &p->fault, .spill = &p->spill, .schedule = &schedule, .err = err};
-    pteron_status status = schedule_plan(&r, p);
+    PT_TRY(pt_vk_device_check(pt_vk_device_of(backend), err));
+    recording *r = pt_allocate(&plan->options->allocator, sizeof *r);
+    if (!r)
+        return pt_fail_memory(err, sizeof *r);
+    *r = (recording){plan};
+    pteron_status status = choose_replay(pt_vk_device_of(backend), r, NULL, err);
     if (status == PTERON_OK)
-        status = encode(device, p, &schedule, err);
-    pt_arena_free(&schedule.arena);
-    if (status == PTERON_OK)
-        *out = (pt_recording *)p;
+        *out = (pt_recording *)r;
     else
-        pt_vk_discard(backend, (pt_recording *)p);
+        pt_vk_discard(backend, (pt_recording *)r);
     return status;
 }
 
-void pt_vk_discard(pt_backend *backend, pt_recording *recording)
+void pt_vk_discard(pt_backend *backend, pt_recording *handle)
 {
-    pt_vk_device *device = pt_vk_device_of(backend);
-    replay *p = (replay *)recording;
-    if (!p)
+    recording *r = (recording *)handle;
+    if (!r || pt_vk_is_inherited(pt_vk_device_of(backend)))
         return;
-    pt_vk_commands_free(device, &p->commands);
-    device->vk.DestroyDescriptorPool(device->handle, p->descriptors, NULL);
-    pt_vk_buffer_destroy(device, &p->staging);
-    pt_vk_buffer_destroy(device, &p->tables);
-    pt_vk_buffer_destroy(device, &p->fault);
-    pt_vk_buffer_destroy(device, &p->spill);
-    pt_release(&backend->allocator, p);
+    for (size_t i = 0; i < MOST_REPLAYS; i++)
+        free_replay(pt_vk_device_of(backend), r->replays[i]);
+    pt_release(&r->plan->options->allocator, r);
 }
 
 /* ---- Running ---- */
 
-static pteron_status check_fault(const replay *p, pteron_error *err)
+static pteron_status check_fault(const pt_plan *plan, const uint32_t *fault, pteron_error *err)
 {
-    uint32_t words[FAULT_WORDS];
-    memcpy(words, p->staging.mapped, sizeof words);
-    if (words[FAULT_LAUNCH] == 0)
+    if (fault[FAULT_LAUNCH] == 0)
         return PTERON_OK;
-    const pt_launch *launch = &p->plan->launches[words[FAULT_LAUNCH] - 1];
+    const pt_launch *launch = &plan->launches[fault[FAULT_LAUNCH] - 1];
     const pt_vk_step *step = launch->step->prepared;
-    pteron_status status = step->kernel->explain(launch, words, err);
+    pteron_status status = step->kernel->explain(launch, fault, err);
     pt_error_prefix(err, "%s", step->node->origin);
     return status;
 }
 
-pteron_status pt_vk_run(pt_backend *backend, pt_recording *recording, void *const *ports,
+/* The device's clock is its own, so the last launch is taken to end when the host saw it end. */
+static void fill_timings(const pt_vk_device *device, const replay *p, int64_t end,
+                         pt_timing *timings)
+{
+    end = pt_max(end, pt_vk_script_time_left(device, &p->script, 0));
+    for (size_t i = 0; i < p->plan->launch_count; i++)
+        timings[i] = (pt_timing){end - pt_vk_script_time_left(device, &p->script, i),
+                                 end - pt_vk_script_time_left(device, &p->script, i + 1)};
+}
+
+pteron_status pt_vk_run(pt_backend *backend, pt_recording *handle, const pt_request *run,
                         pteron_error *err)
 {
-    replay *p = (replay *)recording;
-    const pt_plan *plan = p->plan;
-    size_t staged = next_staged(0, FAULT_BYTES);
-    size_t i = 0;
-    memset(p->staging.mapped, 0, FAULT_BYTES);
-    for (; i < plan->input_count; staged = next_staged(staged, plan->ports[i++].size)) {
-        if (plan->ports[i].size)
-            memcpy(p->staging.mapped + staged, ports[i], plan->ports[i].size);
-    }
     pt_vk_device *device = pt_vk_device_of(backend);
-    PT_TRY(pt_vk_buffer_flush(device, &p->staging, err));
-    PT_TRY(pt_vk_commands_submit(device, &p->commands, err));
-    PT_TRY(pt_vk_commands_watch(device, &p->commands, err));
-    PT_TRY(pt_vk_buffer_refresh(device, &p->staging, err));
-    PT_TRY(check_fault(p, err));
-    for (; i < plan->input_count + plan->output_count;
-         staged = next_staged(staged, plan->ports[i++].size)) {
-        if (plan->ports[i].size)
-            memcpy(ports[i], p->staging.mapped + staged, plan->ports[i].size);
-    }
-    return PTERON_OK;
+    recording *r = (recording *)handle;
+    int64_t start = run->timings ? pt_monotonic_ns() : 0;
+    uint32_t fault[FAULT_WORDS] = {0};
+    PT_TRY(pt_vk_device_check(device, err));
+    PT_TRY(choose_replay(device, r, run->port_buffers, err));
+    replay *p = r->replays[0];
+    PT_TRY(pt_vk_ports_write(device, &p->ports, run->ports, err));
+    PT_TRY(pt_vk_script_play(device, &p->script, run->stop, err));
+    if (run->timings)
+        fill_timings(device, p, pt_monotonic_ns() - start, run->timings);
+    PT_TRY(pt_vk_ports_read(device, &p->ports, run->ports, fault, err));
+    return check_fault(p->plan, fault, err);
 }

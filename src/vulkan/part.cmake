@@ -12,7 +12,7 @@ endif()
 
 set(PTERON_HAS_VULKAN ON)
 target_compile_definitions(pteron_objects PRIVATE PT_WITH_VULKAN)
-pteron_add_folders(vulkan vulkan/kernels)
+pteron_add_folders(vulkan vulkan/kernels runtime/vulkan)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 target_include_directories(pteron_objects SYSTEM PUBLIC ${PTERON_VULKAN_INCLUDE}

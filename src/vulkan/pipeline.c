@@ -110,10 +110,10 @@ static pteron_status find_or_add(pt_vk_device *device, const pt_vk_key *key, pt_
 {
     pt_vk_pipelines *all = device->pipelines;
     uint64_t hash = pt_hash(0, key, sizeof *key);
+    PT_TRY(load_module(device, key->shader, err));
     *out = pt_table_find(&all->by_key, hash, has_key, key);
     if (*out)
         return PTERON_OK;
-    PT_TRY(load_module(device, key->shader, err));
     pt_vk_pipeline *pipeline = PT_NEW(&all->arena, pt_vk_pipeline, 1);
     if (!pipeline || !pt_table_add(&all->by_key, &all->arena, hash, pipeline))
         return pt_fail_memory(err, sizeof *pipeline);
@@ -129,8 +129,43 @@ pteron_status pt_vk_pipeline_find(pt_vk_device *device, const pt_vk_key *key, pt
 {
     pt_mutex_lock(&device->pipelines->mutex);
     pteron_status status = find_or_add(device, key, out, err);
+    if (status == PTERON_OK)
+        ++(*out)->users;
     pt_mutex_unlock(&device->pipelines->mutex);
     return status;
+}
+
+/* ---- Letting go ---- */
+
+void pt_vk_pipelines_drop(pt_vk_device *device, pt_vk_pipeline *const *used, size_t count)
+{
+    pt_mutex_lock(&device->pipelines->mutex);
+    for (size_t i = 0; i < count; i++) {
+        if (used[i])
+            used[i]->users--;
+    }
+    pt_mutex_unlock(&device->pipelines->mutex);
+}
+
+void pt_vk_pipelines_purge(pt_vk_device *device)
+{
+    pt_vk_pipelines *all = device->pipelines;
+    bool is_used[PT_VK_SHADERS] = {false};
+    pt_mutex_lock(&all->mutex);
+    for (pt_vk_pipeline *pipeline = all->first; pipeline; pipeline = pipeline->next) {
+        is_used[pipeline->key.shader] |= pipeline->users > 0;
+        if (pipeline->users > 0)
+            continue;
+        device->vk.DestroyPipeline(device->handle, pipeline->handle, NULL);
+        pipeline->handle = VK_NULL_HANDLE;
+    }
+    for (size_t i = 0; i < PT_VK_SHADERS; i++) {
+        if (is_used[i])
+            continue;
+        device->vk.DestroyShaderModule(device->handle, all->modules[i], NULL);
+        all->modules[i] = VK_NULL_HANDLE;
+    }
+    pt_mutex_unlock(&all->mutex);
 }
 
 /* ---- Compiling ---- */

@@ -30,9 +30,10 @@ typedef struct pt_vk_key {
     uint32_t constants[CONSTANTS];
 } pt_vk_key;
 
-/* It lasts as long as the device. */
+/* It lasts as long as the device, and its handle as long as it has users or is not purged. */
 typedef struct pt_vk_pipeline {
     pt_vk_key key;
+    size_t users;
     pt_mutex mutex; /* Held while it is compiled. */
     VkPipeline handle;
     struct pt_vk_pipeline *next;
@@ -54,9 +55,15 @@ typedef struct pt_vk_pipelines {
 pteron_status pt_vk_pipelines_open(pt_vk_device *device, const char *cache_dir, pteron_error *err);
 void pt_vk_pipelines_close(pt_vk_device *device);
 
-/* The one pipeline with that key, which may not be compiled yet. */
+/* The one pipeline with that key, which may not be compiled yet. The caller is then a user. */
 pteron_status pt_vk_pipeline_find(pt_vk_device *device, const pt_vk_key *key, pt_vk_pipeline **out,
                                   pteron_error *err);
+
+/* Gives up one use for each time that a pipeline is listed. NULL may be listed too. */
+void pt_vk_pipelines_drop(pt_vk_device *device, pt_vk_pipeline *const *used, size_t count);
+
+/* Destroys the pipelines and the shader modules that have no user. */
+void pt_vk_pipelines_purge(pt_vk_device *device);
 
 /* Compiles those that are not compiled, on several threads, and saves the cache. A pipeline may be
  * listed twice. */

@@ -3,17 +3,12 @@
 /* These keep the work for each command bounded. */
 enum { WAVES_LOOKED_AT = 32, WAVE_COMMANDS = 64 };
 
-static bool overlap(pt_vk_range a, pt_vk_range b)
-{
-    return a.buffer == b.buffer && a.offset < b.offset + b.size && b.offset < a.offset + a.size;
-}
-
 static bool conflicts(const pt_vk_wave *wave, const pt_vk_command *command)
 {
     for (const pt_vk_command *other = wave->first; other; other = other->next) {
         for (int slot = 0; slot < SLOTS; slot++) {
-            if (overlap(command->bound[0], other->bound[slot]) ||
-                overlap(command->bound[slot], other->bound[0]))
+            if (pt_vk_overlap(command->bound[0], other->bound[slot]) ||
+                pt_vk_overlap(command->bound[slot], other->bound[0]))
                 return true;
         }
     }
@@ -59,4 +54,12 @@ pteron_status pt_vk_schedule_copy(pt_vk_schedule *schedule, pt_vk_range from, pt
     from.size = to.size;
     return to.size ? pt_vk_schedule_add(schedule, &(pt_vk_command){.bound = {to, from}}, err)
                    : PTERON_OK;
+}
+
+pteron_status pt_vk_schedule_mark(pt_vk_schedule *schedule, pteron_error *err)
+{
+    pt_vk_schedule_seal(schedule);
+    if (!PT_PUSH(&schedule->arena, &schedule->marks, schedule->waves.count))
+        return pt_fail_memory(err, schedule->marks.count * sizeof(size_t));
+    return PTERON_OK;
 }

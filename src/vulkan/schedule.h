@@ -30,7 +30,8 @@ typedef struct pt_vk_schedule {
     PT_LIST(pt_vk_wave) waves;
     size_t first_open; /* No command joins a wave before this one. */
     size_t dispatch_count;
-    int64_t next_work; /* The next command takes it. */
+    PT_LIST(size_t) marks; /* The waves before which the device reads its clock. */
+    int64_t next_work;     /* The next command takes it. */
 } pt_vk_schedule;
 
 pteron_status pt_vk_schedule_add(pt_vk_schedule *schedule, const pt_vk_command *command,
@@ -41,6 +42,9 @@ static inline void pt_vk_schedule_seal(pt_vk_schedule *schedule)
 {
     schedule->first_open = schedule->waves.count;
 }
+
+/* Seals the waves, and marks the moment at which they are done. */
+pteron_status pt_vk_schedule_mark(pt_vk_schedule *schedule, pteron_error *err);
 
 /* A copy of to.size bytes, which may be none. */
 pteron_status pt_vk_schedule_copy(pt_vk_schedule *schedule, pt_vk_range from, pt_vk_range to,

@@ -86,25 +86,3 @@ void pt_vk_transfer_free(pt_vk_transfer *transfer)
     pt_vk_buffer_destroy(transfer->device, &transfer->staging);
     transfer->used = 0;
 }
-
-pteron_status pt_vk_buffer_write(pt_vk_device *device, const pt_vk_buffer *buffer, const void *data,
-                                 size_t size, pteron_error *err)
-{
-    pt_vk_transfer transfer = {device};
-    pteron_status status =
-        pt_vk_transfer_write(&transfer, (pt_vk_range){buffer, 0, size}, data, err);
-    if (status == PTERON_OK)
-        status = pt_vk_transfer_wait(&transfer, err);
-    pt_vk_transfer_free(&transfer);
-    return status;
-}
-
-pteron_status pt_vk_buffer_read(pt_vk_device *device, const pt_vk_buffer *buffer, void *data,
-                                size_t size, pteron_error *err)
-{
-    pt_vk_transfer transfer = {device};
-    pteron_status status =
-        pt_vk_transfer_read(&transfer, (pt_vk_range){buffer, 0, size}, data, err);
-    pt_vk_transfer_free(&transfer);
-    return status;
-}

@@ -42,7 +42,7 @@ static pteron_status add_holding(pt_vk_holdings *holdings, const pt_vk_holding *
     if (!holding || !PT_PUSH(arena, &holdings->all, holding) ||
         !pt_table_add(&holdings->by_key, arena, wanted->key.half[0], holding))
         return pt_fail_memory(err, sizeof *holding);
-    holding->weights = (pt_vk_weights *)pt_weights_find(&device->weights, wanted->key);
+    holding->weights = (pt_vk_weights *)pt_weights_find(holdings->cache, wanted->key);
     holding->is_shared = holding->weights != NULL;
     if (holding->is_shared)
         return PTERON_OK;
@@ -162,8 +162,10 @@ pteron_status pt_vk_weights_upload(pt_vk_holdings *holdings, pteron_error *err)
     PT_TRY(status);
     for (size_t i = 0; i < holdings->all.count; i++) {
         pt_vk_holding *holding = holdings->all.at[i];
-        if (!holding->is_shared)
-            pt_weights_add(&holdings->device->weights, holding->key, &holding->weights->shared);
+        if (holding->is_shared)
+            continue;
+        holding->weights->shared.bytes = holding->weights->range.size;
+        pt_weights_add(holdings->cache, holding->key, &holding->weights->shared);
         holding->is_shared = true;
     }
     return PTERON_OK;
@@ -174,8 +176,8 @@ void pt_vk_weights_release(pt_vk_holdings *holdings)
     pt_vk_device *device = holdings->device;
     for (size_t i = 0; i < holdings->all.count; i++) {
         pt_vk_weights *weights = holdings->all.at[i]->weights;
-        if (!weights || (holdings->all.at[i]->is_shared &&
-                         !pt_weights_drop(&device->weights, &weights->shared)))
+        if (!weights ||
+            (holdings->all.at[i]->is_shared && !pt_weights_drop(holdings->cache, &weights->shared)))
             continue;
         if (weights->chunk && atomic_fetch_sub(&weights->chunk->users, 1) == 1) {
             pt_vk_buffer_destroy(device, &weights->chunk->buffer);

@@ -11,10 +11,11 @@ typedef struct pt_vk_weights {
     pt_vk_range range;
 } pt_vk_weights;
 
-/* The weights that a stage holds. To make one, set the first two fields. */
+/* The weights that a stage holds. To make one, set the first three fields. */
 typedef struct pt_vk_holdings {
     pt_vk_device *device;
     pt_arena *arena;
+    pt_weight_cache *cache;
     pt_table by_key;
     PT_LIST(struct pt_vk_holding *) all;
 } pt_vk_holdings;

@@ -76,6 +76,7 @@ static VkResult VKAPI_CALL ration_memory(VkDevice device, const VkMemoryAllocate
 
 static pt_vk_limits real_limits;
 static size_t real_buffer_size;
+static bool is_really_unified;
 
 static int watch(void **state)
 {
@@ -83,6 +84,7 @@ static int watch(void **state)
     real = device->vk;
     real_limits = device->limits;
     real_buffer_size = device->backend.max_buffer_size;
+    is_really_unified = device->is_unified;
     barriers = copies = allocations = 0;
     allocations_left = SIZE_MAX;
     device->vk.CmdPipelineBarrier = count_barrier;
@@ -96,9 +98,16 @@ static int restore(void **state)
     pt_vk_device *device = vulkan_of(*state);
     device->vk = real;
     device->is_lost = false;
+    device->is_unified = is_really_unified;
+    device->maps_device_memory = true;
     device->limits = real_limits;
     device->backend.max_buffer_size = real_buffer_size;
     return test_validation_check(state);
+}
+
+static void force_memory(pteron_device *device, bool is_shared)
+{
+    vulkan_of(device)->is_unified = vulkan_of(device)->maps_device_memory = is_shared;
 }
 
 #define WATCHED_TEST(test) cmocka_unit_test_setup_teardown(test, watch, restore)
@@ -201,6 +210,7 @@ static void many_operands(test_builder *t)
 static void small_buffers_and_grids_give_the_same_results(void **state)
 {
     const test_comparison comparison = {many_operands, .tolerance = 2e-5};
+    force_memory(*state, false);
     test_compare(*state, &comparison);
     size_t whole_copies = copies, whole_allocations = allocations;
     copies = allocations = 0;
