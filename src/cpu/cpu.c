@@ -19,7 +19,7 @@ typedef struct pt_cpu {
 } pt_cpu;
 
 /* In order of preference. */
-static const pt_kernel *const kernels[PT_OP_COUNT][3] = {
+static const pt_kernel *const kernels[PT_OP_COUNT][5] = {
     [PT_OP_COPY] = {&pt_kernel_copy},
     [PT_OP_MAP] = {&pt_kernel_map},
     [PT_OP_IOTA] = {&pt_kernel_iota},
@@ -34,8 +34,9 @@ static const pt_kernel *const kernels[PT_OP_COUNT][3] = {
     [PT_OP_FFT] = {&pt_kernel_fourier},
     [PT_OP_SOFTMAX] = {&pt_kernel_softmax},
     [PT_OP_NORM] = {&pt_kernel_norm},
-    [PT_OP_CONV] = {&pt_kernel_depthwise, &pt_kernel_winograd, &pt_kernel_gemm},
-    [PT_OP_MATMUL] = {&pt_kernel_gemm},
+    [PT_OP_CONV] = {&pt_kernel_depthwise_integer, &pt_kernel_depthwise, &pt_kernel_winograd,
+                    &pt_kernel_gemm_integer, &pt_kernel_gemm},
+    [PT_OP_MATMUL] = {&pt_kernel_gemm_integer, &pt_kernel_gemm},
     [PT_OP_POOL] = {&pt_kernel_pool},
     [PT_OP_RESIZE] = {&pt_kernel_resize},
     [PT_OP_ATTENTION] = {&pt_kernel_attention},

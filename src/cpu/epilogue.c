@@ -87,7 +87,7 @@ static bool match_quantizer(chain *c, float low, float high, pt_quantizer *out)
     float multiplier = immediate(c, step->arg[1]), zero = immediate(c, step->arg[2]);
     advance(c, step);
     if (!is_byte(c, c->at) || !isnormal(multiplier) || multiplier < 0 ||
-        !(fabsf(zero) <= UINT16_MAX) || zero != rintf(zero))
+        !(fabsf(zero) <= 0x1p13F) || zero != rintf(zero))
         return false;
     pteron_dtype dtype = (pteron_dtype)c->map->dtypes[c->at];
     float least = (float)pt_dtype_min(dtype), most = (float)pt_dtype_max(dtype);

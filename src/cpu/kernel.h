@@ -113,8 +113,8 @@ extern const pt_kernel pt_kernel_copy, pt_kernel_concat, pt_kernel_pad, pt_kerne
 extern const pt_kernel pt_kernel_map, pt_kernel_gather, pt_kernel_scatter;
 extern const pt_kernel pt_kernel_reduce, pt_kernel_arg_reduce, pt_kernel_scan;
 extern const pt_kernel pt_kernel_softmax, pt_kernel_norm, pt_kernel_attention;
-extern const pt_kernel pt_kernel_gemm, pt_kernel_gemm_float, pt_kernel_depthwise,
-    pt_kernel_winograd;
+extern const pt_kernel pt_kernel_gemm, pt_kernel_depthwise, pt_kernel_winograd;
+extern const pt_kernel pt_kernel_gemm_integer, pt_kernel_depthwise_integer;
 extern const pt_kernel pt_kernel_pool, pt_kernel_resize, pt_kernel_sort, pt_kernel_fourier;
 extern const pt_kernel pt_kernel_rope, pt_kernel_choose_qparams;
 

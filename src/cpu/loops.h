@@ -81,29 +81,23 @@ typedef struct pt_words {
                        */
 } pt_words;
 
-/* 8-bit rows, gathered in the form that the dot loops read. */
-typedef struct pt_staged {
-    uint8_t *bytes;       /* With room for rows * stride * dot_parts, and a vector for each part. */
-    int64_t rows, stride; /* The stride is the depth, padded to whole words of weights. */
-    int32_t *sums;        /* Of each run of each row. NULL if the weights have no zero point. */
-    int64_t run;          /* For nibbles it is 8, 16 or 32; for bytes, the whole stride. */
-} pt_staged;
-
-/* Against bytes, the int32 sums of x w. Against nibbles, the float sums of x (w - zero) scale. */
-typedef struct pt_dot {
-    pt_staged x;
-    pt_words w;
-    int64_t columns;
-    void *out; /* Written in whole vectors. */
-    int64_t out_stride;
-    pt_ahead ahead;
-} pt_dot;
-
-/* round_even(clamp(a * multiplier, low, high)) + zero */
+/* round_even(clamp(a * multiplier, low, high)) + zero. The zero is within +-2^13. */
 typedef struct pt_quantizer {
     float multiplier, low, high;
     int32_t zero;
 } pt_quantizer;
+
+/* The same for a value that is multiplied and rounded: clamp(a + shift, 0, span) + least. */
+typedef struct pt_level_range {
+    int16_t shift;
+    uint8_t span, least;
+} pt_level_range;
+
+static inline pt_level_range pt_level_range_of(const pt_quantizer *q)
+{
+    int32_t low = (int32_t)q->low, high = (int32_t)q->high;
+    return (pt_level_range){(int16_t)-low, (uint8_t)(high - low), (uint8_t)(low + q->zero)};
+}
 
 /* The start of an epilogue, which a product does while its sums are in registers. In order: */
 typedef struct pt_tail {
@@ -184,13 +178,9 @@ typedef struct pt_float_loops {
     void (*expand)(const pt_words *w, int64_t columns, int64_t first, int64_t count, float *out);
 } pt_float_loops;
 
-typedef struct pt_dot_loops {
-    int dot_parts;
-
-    /* Every byte is XORed with `flip`, to make it unsigned for bytes and signed for nibbles. */
-    void (*stage)(const pt_rows *x, uint8_t flip, int bits, const pt_staged *out);
-    void (*dot)(const pt_dot *call);
-} pt_dot_loops;
+/* These are in cpu/dots.h. */
+typedef struct pt_dot_loops pt_dot_loops;
+typedef struct pt_stacked_loops pt_stacked_loops;
 
 typedef struct pt_rescale_loops {
     void (*rescale)(const pt_rescale *call);
@@ -305,6 +295,7 @@ typedef struct pt_isa {
     const pt_winograd_loops *winograd;
     const pt_fourier_loops *fourier;
     const pt_dot_loops *dots;
+    const pt_stacked_loops *stacked;
     const pt_slice_loops *bfloats, *paired; /* Either may be NULL. */
 } pt_isa;
 

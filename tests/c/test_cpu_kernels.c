@@ -5,7 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const isas[] = {"portable", "avx2", "avx512", "avx512vnni"};
+/* Some add only integer dot products to the set before them. */
+static const struct {
+    const char *name;
+    bool adds_only_dots;
+} isas[] = {{"portable"},         {"avx2"}, {"avxvnni", true}, {"avx512"},
+            {"avx512vnni", true}, {"neon"}, {"neondot", true}};
 
 /* The kernels that a family's primitive must run on, each of which some seed must reach. */
 static const struct {
@@ -43,9 +48,9 @@ static void matches_the_reference(void **state)
     const test_family *family = *state;
     for (size_t i = 0; i < PT_COUNT(isas); i++) {
         bool is_quantized = strncmp(family->name, "int", 3) == 0;
-        if (!machine_has(isas[i]) || (strcmp(isas[i], "avx512vnni") == 0 && !is_quantized))
+        if (!machine_has(isas[i].name) || (isas[i].adds_only_dots && !is_quantized))
             continue;
-        pteron_device *device = device_with(isas[i], 1);
+        pteron_device *device = device_with(isas[i].name, 1);
         test_compare_family(device, family, family->seeds);
         pteron_device_free(device);
     }
@@ -99,14 +104,15 @@ static void large_layers(test_builder *t)
 static void results_do_not_depend_on_threads(void **state)
 {
     (void)state;
-    for (size_t i = 1; i < PT_COUNT(isas); i += 2) {
-        const char *isa = machine_has(isas[i]) ? isas[i] : "";
+    /* The best set, and the products of one with other tiles. */
+    for (int i = 0; i < 1 + machine_has("avx2"); i++) {
+        const char *isa = i ? "avx2" : "";
         pteron_device *devices[] = {device_with(isa, 1), device_with(isa, 2), device_with(isa, 5)};
         for (const test_family *family = test_product_families; family->name; family++)
             compare_thread_counts(family, devices);
-        for (const test_family *family = test_kernel_families; i == 1 && family->name; family++)
+        for (const test_family *family = test_kernel_families; i == 0 && family->name; family++)
             compare_thread_counts(family, devices);
-        for (const test_family *family = test_host_families; i == 1 && family->name; family++)
+        for (const test_family *family = test_host_families; i == 0 && family->name; family++)
             compare_thread_counts(family, devices);
         compare_thread_counts(&(test_family){"large layers", large_layers, .seeds = 6}, devices);
         for (size_t j = 0; j < PT_COUNT(devices); j++)

@@ -80,6 +80,6 @@ static void gemm_record(pt_recorder *r, void *state)
     pt_record_job(r, multiply, s, pt_item_count(all), nanoseconds, workspace);
 }
 
-const pt_kernel pt_kernel_gemm_float = {gemm_claim,         gemm_prepare,
-                                        gemm_record,        sizeof(pt_prepared_product),
-                                        sizeof(gemm_state), gemm_rename};
+const pt_kernel pt_kernel_gemm = {gemm_claim,         gemm_prepare,
+                                  gemm_record,        sizeof(pt_prepared_product),
+                                  sizeof(gemm_state), gemm_rename};

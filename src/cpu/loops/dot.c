@@ -1,7 +1,5 @@
 /* Integer products: 8-bit rows against panels of bytes or of nibbles. Every sum is exact. */
-#include "cpu/loops/tiles.h"
-
-typedef vi tile_sums[PT_TILE_ROWS][PANEL_VECTORS];
+#include "cpu/loops/sink.h"
 
 /* Against bytes, each part of the staged rows has a plane to itself. */
 static int64_t plane_bytes(const pt_staged *x)
@@ -9,44 +7,45 @@ static int64_t plane_bytes(const pt_staged *x)
     return (x->rows * x->stride + VECTOR_BYTES - 1) / VECTOR_BYTES * VECTOR_BYTES;
 }
 
+INLINE void add_word(const uint8_t *const *x, int64_t at, const uint32_t *w, int part, int rows,
+                     int vectors, integer_tile sums)
+{
+    vi weights[PANEL_VECTORS];
+    EACH_VECTOR(v)
+        weights[v] = v_w_part((vi)v_load(w + v * LANES), part);
+    EACH_ROW(r) {
+        vi word = v_load_word(x[r] + at);
+        EACH_VECTOR(v)
+            sums[r][v] = v_dot_word(sums[r][v], word, weights[v]);
+    }
+}
+
 INLINE void bytes_tile(const pt_dot *call, tile_run *run, int rows, int vectors)
 {
-    tile_sums sums;
+    integer_tile sums;
     const uint8_t *x[PT_TILE_ROWS];
-    int64_t depth = call->x.stride, plane = plane_bytes(&call->x);
-    EACH_ROW(r) {
-        x[r] = call->x.bytes + (run->row + r) * depth;
-        EACH_VECTOR(v)
-            sums[r][v] = v_splat_int(0);
-    }
-    const uint32_t *w = call->w.words;
-    for (int64_t k = 0; k < depth; k = opaque(k + 4), w += vectors * LANES) {
-        prefetch_step(run, w, rows, vectors);
-        /* Both parts' weights at once would not fit in the registers. */
-        NOT_UNROLLED
-        for (int part = 0; part < DOT_PARTS; part++) {
-            vi weights[PANEL_VECTORS];
-            EACH_VECTOR(v)
-                weights[v] = v_signed_part((vi)v_load(w + v * LANES), part);
-            EACH_ROW(r) {
-                vi word = v_splat_word(x[r] + k + part * plane);
-                EACH_VECTOR(v)
-                    sums[r][v] = v_dot(sums[r][v], word, weights[v]);
-            }
-        }
-    }
-    int64_t stride = call->out_stride;
-    int32_t *out = (int32_t *)call->out + run->row * stride;
+    int64_t depth = call->x.stride, plane = plane_bytes(&call->x), k = 0;
     EACH_ROW(r)
-        EACH_VECTOR(v)
-            v_store(out + r * stride + v * LANES, (vf)sums[r][v]);
+        x[r] = call->x.bytes + (run->row + r) * depth;
+    start_sums(&call->sink, 0, rows, vectors, sums);
+    const uint32_t *w = call->w.words;
+    do {
+        prefetch_step(run, w, rows, vectors);
+        add_word(x, k, w, 0, rows, vectors, sums);
+        /* The weights are loaded again, since both parts' would not fit in the registers. */
+        if (DOT_PARTS > 1)
+            add_word(x, opaque(k + plane), w + opaque(0), 1, rows, vectors, sums);
+        w += vectors * LANES;
+        k = opaque(k + PT_WORD_BYTES);
+    } while (k < depth);
+    sink_sums(&call->sink, run->row, 0, rows, vectors, sums);
 }
 
 DEFINE_VARIANTS(bytes_tile);
 
 /* The partial sums of one run, from k to `end`. */
 INLINE void dot_run(const uint8_t *const *x, const uint32_t *w, int64_t width, int64_t k,
-                    int64_t end, tile_run *run, int rows, int vectors, tile_sums partial)
+                    int64_t end, tile_run *run, int rows, int vectors, integer_tile partial)
 {
     EACH_ROW(r)
         EACH_VECTOR(v)
@@ -59,9 +58,9 @@ INLINE void dot_run(const uint8_t *const *x, const uint32_t *w, int64_t width, i
             EACH_VECTOR(v)
                 weights[v] = (vi)((vu)v_load(w + v * LANES) >> 4 * half & 0x0f0f0f0f);
             EACH_ROW(r) {
-                vi word = v_splat_word(x[r] + k + 4 * half);
+                vi word = v_load_word(x[r] + k + 4 * half);
                 EACH_VECTOR(v)
-                    partial[r][v] = v_dot_nibbles(partial[r][v], weights[v], word);
+                    partial[r][v] = v_dot_nibbles(partial[r][v], word, weights[v]);
             }
         }
     }
@@ -72,8 +71,8 @@ INLINE void nibble_columns(const pt_dot *call, tile_run *run, int rows, int vect
                            int64_t width)
 {
     const int64_t depth = call->x.stride, length = call->x.run;
-    const int64_t stride = call->out_stride, runs = depth / length;
-    float *out = (float *)call->out + run->row * stride + column;
+    const int64_t stride = call->sink.stride, runs = depth / length;
+    float *out = (float *)call->sink.out + run->row * stride + column;
     const uint8_t *x[PT_TILE_ROWS];
     EACH_ROW(r) {
         x[r] = call->x.bytes + (run->row + r) * depth;
@@ -89,7 +88,7 @@ INLINE void nibble_columns(const pt_dot *call, tile_run *run, int rows, int vect
             block++;
             zeros += call->w.zeros_vary ? width : 0;
         }
-        tile_sums partial;
+        integer_tile partial;
         dot_run(x, call->w.words + (k >> 3) * width + column, width, k, k + length, run, rows,
                 vectors, partial);
         vf zero[PANEL_VECTORS], scale[PANEL_VECTORS];
@@ -114,7 +113,7 @@ INLINE void nibble_columns(const pt_dot *call, tile_run *run, int rows, int vect
  * variants are then the same code. */
 INLINE void nibbles_tile(const pt_dot *call, tile_run *run, int rows, int vectors)
 {
-    int64_t width = (call->columns + LANES - 1) & -LANES;
+    int64_t width = (call->sink.columns + LANES - 1) & -LANES;
     if (vectors == PANEL_VECTORS)
         nibble_columns(call, run, rows, vectors, 0, PANEL);
     for (int64_t column = 0; vectors < PANEL_VECTORS && column < width; column += LANES)
@@ -126,18 +125,7 @@ DEFINE_VARIANTS(nibbles_tile);
 static void dot(const pt_dot *call)
 {
     run_tiles(call->w.bits == 8 ? bytes_tile_variants : nibbles_tile_variants, call, call->x.rows,
-              call->columns, call->x.stride * call->w.bits / 32, call->ahead);
-}
-
-/* A piece of `size` bytes or more, and less than twice that unless the size is a vector's. The last
- * move overlaps the one before it. */
-INLINE void copy_piece(uint8_t *to, const uint8_t *from, int64_t count, int size)
-{
-    memcpy(to, from, size);
-    for (int64_t at = size; size == VECTOR_BYTES && at + size < count; at += size)
-        memcpy(to + at, from + at, size);
-    if (count > size)
-        memcpy(to + count - size, from + count - size, size);
+              call->sink.columns, call->x.stride * call->w.bits / 32, call->ahead);
 }
 
 INLINE void copy_pieces(pt_rows x, int size, uint8_t *out, int64_t stride)
@@ -146,14 +134,13 @@ INLINE void copy_pieces(pt_rows x, int size, uint8_t *out, int64_t stride)
         const void *const *pieces = x.pieces + tap * x.pitch;
         uint8_t *to = out + tap * x.depth;
         for (int64_t r = 0; r < x.count; r++, to += stride)
-            copy_piece(to, (const uint8_t *)pieces[r] + x.offset, x.depth, size);
+            copy_by(to, (const uint8_t *)pieces[r] + x.offset, x.depth, size);
     }
 }
 
-static void gather_rows(const pt_rows *x, uint8_t flip, const pt_staged *out)
+static void gather_rows(const pt_rows *x, uint8_t flip, uint8_t *start, int64_t stride)
 {
-    uint8_t *start = out->bytes;
-    int64_t stride = out->stride, count = x->count;
+    int64_t count = x->count;
     uint32_t padding = flip * 0x01010101U; /* Zeros, once flipped. */
     for (int64_t at = x->taps * x->depth / 4 * 4; at < stride; at += 4)
         for (int64_t r = 0; r < count; r++)
@@ -168,25 +155,14 @@ static void gather_rows(const pt_rows *x, uint8_t flip, const pt_staged *out)
         }
 }
 
-/* Whether the rows lie in x just as they are to be staged. */
-static bool is_one_block(const pt_rows *x, int64_t stride)
-{
-    if (x->taps != 1 || x->depth != stride)
-        return false;
-    for (int64_t r = 1; r < x->count; r++)
-        if ((uintptr_t)x->pieces[r] - (uintptr_t)x->pieces[r - 1] != (uintptr_t)stride)
-            return false;
-    return true;
-}
-
 /* The sum of each lane's four bytes. */
 INLINE vi word_sums(vi bytes, bool is_signed)
 {
-    vi sums = v_splat_int(0), ones = v_splat_int(0x01010101);
+    vi sums = v_splat_int(0), ones = v_splat_byte(1);
     UNROLLED
     for (int part = 0; part < DOT_PARTS; part++)
-        sums = v_dot(sums, v_unsigned_part(is_signed ? ones : bytes, part),
-                     v_signed_part(is_signed ? bytes : ones, part));
+        sums = v_dot(sums, v_x_part(is_signed ? ones : bytes, part),
+                     v_w_part(is_signed ? bytes : ones, part));
     return sums;
 }
 
@@ -204,27 +180,51 @@ static void sum_runs(const uint8_t *bytes, vi flips, bool is_signed, const pt_st
     }
 }
 
-static void stage(const pt_rows *x, uint8_t flip, int bits, const pt_staged *out)
+INLINE void store_parts(uint8_t *to, vi bytes, int64_t plane)
 {
-    vi flips = (vi)((vu)v_splat_int(0x01010101) * flip);
-    uint8_t *to = out->bytes;
-    const uint8_t *from = to;
-    if (is_one_block(x, out->stride))
-        from = (const uint8_t *)x->pieces[0] + x->offset;
-    else
-        gather_rows(x, flip, out);
-    if (out->sums)
-        sum_runs(from, flips, bits != 8, out);
-    bool splits = bits == 8 && DOT_PARTS > 1;
-    if (from == to && !flip && !splits)
-        return;
-    int64_t plane = plane_bytes(out), size = out->rows * out->stride;
-    for (int64_t at = 0; at < size; at += VECTOR_BYTES) {
-        vi bytes = (vi)v_load_upto(from + at, (size - at) >> 2) ^ flips;
-        v_store(to + at, (vf)(splits ? v_unsigned_part(bytes, 0) : bytes));
-        if (splits)
-            v_store(to + at + plane, (vf)v_unsigned_part(bytes, 1));
-    }
+    bool splits = DOT_PARTS > 1 && plane;
+    v_store(to, (vf)(splits ? v_x_part(bytes, 0) : bytes));
+    if (splits)
+        v_store(to + plane, (vf)v_x_part(bytes, 1));
 }
 
-const pt_dot_loops PT_FOR_ISA(pt_dot_loops) = {DOT_PARTS, stage, dot};
+/* Gathers and converts in one pass, where every piece is whole words and at least a vector. */
+static void convert_pieces(pt_rows x, vi flips, uint8_t *out, int64_t plane)
+{
+    for (int64_t r = 0; r < x.count; r++)
+        for (int64_t tap = 0; tap < x.taps; tap++, out += x.depth) {
+            const uint8_t *from = (const uint8_t *)x.pieces[tap * x.pitch + r] + x.offset;
+            int64_t last = x.depth - VECTOR_BYTES;
+            for (int64_t at = 0; at < last; at += VECTOR_BYTES)
+                store_parts(out + at, (vi)v_load(from + at) ^ flips, plane);
+            store_parts(out + last, (vi)v_load(from + last) ^ flips, plane);
+        }
+}
+
+static void stage(const pt_staging *call, pt_staged *out)
+{
+    const pt_rows *x = &call->x;
+    vi flips = v_splat_byte(call->flip);
+    uint8_t *to = call->room;
+    int64_t plane = call->bits == 8 && DOT_PARTS > 1 ? plane_bytes(out) : 0;
+    out->bytes = to;
+    if (!call->is_dense && !out->sums && x->depth >= VECTOR_BYTES &&
+        x->depth % PT_WORD_BYTES == 0) {
+        convert_pieces(*x, flips, to, plane);
+        return;
+    }
+    const uint8_t *from = call->is_dense ? (const uint8_t *)x->pieces[0] + x->offset : to;
+    if (!call->is_dense)
+        gather_rows(x, call->flip, to, out->stride);
+    if (out->sums)
+        sum_runs(from, flips, call->bits != 8 || DOT_TAKES_SIGNED, out);
+    if (!call->flip && !plane) {
+        out->bytes = from;
+        return;
+    }
+    int64_t size = out->rows * out->stride;
+    for (int64_t at = 0; at < size; at += VECTOR_BYTES)
+        store_parts(to + at, (vi)v_load_upto(from + at, (size - at) >> 2) ^ flips, plane);
+}
+
+const pt_dot_loops PT_FOR_ISA(pt_dot_loops) = {DOT_PARTS, DOT_TAKES_SIGNED, stage, dot};

@@ -6,8 +6,10 @@
 #define PT_FOR_ISA(name) name##_portable
 
 #define PANEL_VECTORS 2
+#define DOT_PARTS 2
+#define HAS_NARROW_PARTIALS
 
-enum { LANES = 4, DOT_PARTS = 2 };
+enum { LANES = 4, DOT_TAKES_SIGNED = false };
 
 typedef float vf __attribute__((vector_size(16)));
 typedef int32_t vi __attribute__((vector_size(16)));
@@ -54,12 +56,33 @@ INLINE void v_store_bytes(uint8_t *to, vi v)
         to[i] = (uint8_t)v[i];
 }
 
-INLINE vi v_pack_bytes(const vi *four)
+static __attribute__((noinline, unused)) vi v_saturate_bytes(const vi *four, int16_t shift)
 {
-    vi bytes;
-    for (int i = 0; i < 4; i++)
-        v_store_bytes((uint8_t *)&bytes + i * LANES, four[i]);
-    return bytes;
+    int32_t lanes[4 * LANES];
+    uint8_t bytes[4 * LANES];
+    memcpy(lanes, four, sizeof lanes);
+    for (int i = 0; i < 4 * LANES; i++) {
+        int32_t level = lanes[i] + shift;
+        bytes[i] = (uint8_t)(level < 0 ? 0 : level > UINT8_MAX ? UINT8_MAX : level);
+    }
+    vi v;
+    memcpy(&v, bytes, sizeof v);
+    return v;
+}
+
+INLINE vi v_min_bytes(vi a, vi b)
+{
+    typedef uint8_t bytes __attribute__((vector_size(16)));
+    vi is_less = (vi)((bytes)a < (bytes)b);
+    return (is_less & a) | (~is_less & b);
+}
+
+INLINE void v_stack(const vi *bytes, vi *words)
+{
+    for (int i = 0; i < 4 * LANES; i++)
+        UNROLLED
+    for (int row = 0; row < 4; row++)
+        ((uint8_t *)words)[4 * i + row] = ((const uint8_t *)&bytes[row])[i];
 }
 
 INLINE vf v_load_halves(const uint16_t *from)
@@ -100,7 +123,7 @@ INLINE vf v_round(vf a)
 
 INLINE vi v_round_int(vf a)
 {
-    return (vi)((vu)(a + 0x1.8p23F) - (vu)v_splat(0x1.8p23F));
+    return (vi)((vu)(v_max(v_splat(-0x1p22F), a) + 0x1.8p23F) - (vu)v_splat(0x1.8p23F));
 }
 
 INLINE vf v_sqrt(vf a)
@@ -115,12 +138,12 @@ INLINE bool v_any(vi mask)
 
 /* A part is the even bytes or the odd ones, widened to 16 bits, which hold any of their products.
  */
-INLINE vi v_unsigned_part(vi bytes, int part)
+INLINE vi v_x_part(vi bytes, int part)
 {
     return (vi)(part ? (v_unsigned_shorts)bytes >> 8 : (v_unsigned_shorts)bytes & 0xff);
 }
 
-INLINE vi v_signed_part(vi bytes, int part)
+INLINE vi v_w_part(vi bytes, int part)
 {
     return (vi)((v_shorts)((v_unsigned_shorts)bytes << (part ? 0 : 8)) >> 8);
 }
@@ -130,16 +153,15 @@ INLINE vi v_widen_partial(vi partial)
     return ((vi)((vu)partial << 16) >> 16) + (partial >> 16);
 }
 
-INLINE vi v_dot(vi sum, vi u, vi s)
+INLINE vi v_dot(vi sum, vi x, vi w)
 {
-    return sum + v_widen_partial((vi)((v_shorts)u * (v_shorts)s));
+    return (vi)((vu)sum + (vu)v_widen_partial((vi)((v_shorts)x * (v_shorts)w)));
 }
 
-INLINE vi v_dot_nibbles(vi partial, vi u, vi s)
+INLINE vi v_dot_nibbles(vi partial, vi x, vi w)
 {
-    return (vi)((v_shorts)partial +
-                (v_shorts)v_unsigned_part(u, 0) * (v_shorts)v_signed_part(s, 0) +
-                (v_shorts)v_unsigned_part(u, 1) * (v_shorts)v_signed_part(s, 1));
+    return (vi)((v_shorts)partial + (v_shorts)v_x_part(w, 0) * (v_shorts)v_w_part(x, 0) +
+                (v_shorts)v_x_part(w, 1) * (v_shorts)v_w_part(x, 1));
 }
 
 #endif

@@ -86,14 +86,14 @@ INLINE void store_values(const pt_rescale *call, const pt_tail *tail, columns pa
                          v_clamp(values[v], v_splat(tail->low), v_splat(tail->high)), part.count);
         return;
     }
-    vi levels[GROUP];
+    vi steps[GROUP];
     EACH_VECTOR(v)
-        levels[v] =
-            v_round_int(scale_into_range(values[v], &tail->quantizer)) + tail->quantizer.zero;
+        steps[v] = v_round_int(scale_into_range(values[v], &tail->quantizer));
+    uint8_t *out = (uint8_t *)call->out + at;
     if (part.vectors == GROUP)
-        v_store((uint8_t *)call->out + at, (vf)v_pack_bytes(levels));
+        v_store(out, (vf)v_levels(steps, pt_level_range_of(&tail->quantizer)));
     else
-        v_store_bytes_upto((uint8_t *)call->out + at, levels[0], part.count);
+        v_store_bytes_upto(out, steps[0] + tail->quantizer.zero, part.count);
 }
 
 INLINE void rescale_columns(const pt_rescale *call, const pt_tail *tail, columns part)

@@ -6,6 +6,16 @@
 
 enum { CACHE_LINE = 64 };
 
+/* A file whose tiles gain little from height defines SHORT_TILES, and has less than half the code.
+ */
+#ifdef SHORT_TILES
+enum { TALLEST = 4 };
+#define EACH_HEIGHT(F, tile) F(tile, 1) F(tile, 2) F(tile, 3) F(tile, 4)
+#else
+enum { TALLEST = PT_TILE_ROWS };
+#define EACH_HEIGHT(F, tile) F(tile, 1) F(tile, 2) F(tile, 3) F(tile, 4) F(tile, 5) F(tile, 6)
+#endif
+
 /* Rows `row` to `end`, in tiles of one size. Each step of their inner loops prefetches `ahead` and
  * moves it on by `ahead_step`, which spreads the next panel's cache misses over this one's work. */
 typedef struct tile_run {
@@ -15,7 +25,7 @@ typedef struct tile_run {
 } tile_run;
 
 typedef void (*tile_variant)(const void *call, tile_run *run);
-typedef tile_variant variant_table[PT_TILE_ROWS][PANEL_VECTORS];
+typedef tile_variant variant_table[TALLEST][PANEL_VECTORS];
 
 #define EACH_ROW(r)                                                                                \
     UNROLLED                                                                                       \
@@ -29,7 +39,6 @@ typedef tile_variant variant_table[PT_TILE_ROWS][PANEL_VECTORS];
     EACH_HEIGHT(DEFINE_WIDTHS, tile)                                                               \
     static const variant_table tile##_variants = {EACH_HEIGHT(LIST_WIDTHS, tile)}
 
-#define EACH_HEIGHT(F, tile) F(tile, 1) F(tile, 2) F(tile, 3) F(tile, 4) F(tile, 5) F(tile, 6)
 #define DEFINE_WIDTHS(tile, rows) EACH_WIDTH(DEFINE_VARIANT, tile, rows)
 #define LIST_WIDTHS(tile, rows) {EACH_WIDTH(LIST_VARIANT, tile, rows)},
 #define LIST_VARIANT(tile, rows, vectors) tile##_##rows##x##vectors,
@@ -104,7 +113,7 @@ INLINE void finish_tile(const pt_gemm *call, int64_t row, int rows, int vectors,
 static inline void run_tiles(const variant_table variants, const void *call, int64_t rows,
                              int64_t columns, int64_t steps, pt_ahead ahead)
 {
-    int64_t tiles = (rows + PT_TILE_ROWS - 1) / PT_TILE_ROWS, width = (columns - 1) / LANES;
+    int64_t tiles = (rows + TALLEST - 1) / TALLEST, width = (columns - 1) / LANES;
     int64_t height = rows / tiles, taller = rows % tiles;
     tile_run run = {0, taller * (height + 1), ahead.bytes ? ahead.start : call, 0};
     if (ahead.bytes && steps)

@@ -8,7 +8,7 @@
 /* 24 sums, 4 vectors of weights and a broadcast take 29 of the 32 registers. */
 #define PANEL_VECTORS 4
 
-enum { LANES = 16 };
+enum { LANES = 16, DOT_TAKES_SIGNED = false };
 
 typedef float vf __attribute__((vector_size(64)));
 typedef int32_t vi __attribute__((vector_size(64)));
@@ -62,14 +62,41 @@ INLINE void v_store_some_bytes(void *to, vi v, int64_t count)
     _mm_mask_storeu_epi8(to, (__mmask16)((1U << count) - 1), _mm512_cvtepi32_epi8((__m512i)v));
 }
 
-INLINE vi v_pack_bytes(const vi *four)
+/* Packs and unpacks work within quarters. This takes word j of quarter i to word i of quarter j. */
+INLINE __m512i transpose_words(__m512i words)
 {
-    __m512i low = _mm512_set1_epi16(0xff);
-    __m512i bytes =
-        _mm512_packus_epi16(_mm512_packs_epi32((__m512i)four[0], (__m512i)four[1]) & low,
-                            _mm512_packs_epi32((__m512i)four[2], (__m512i)four[3]) & low);
-    return (vi)_mm512_permutexvar_epi32(
-        (__m512i)(vi){0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}, bytes);
+    return _mm512_permutexvar_epi32(
+        (__m512i)(vi){0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}, words);
+}
+
+INLINE vi v_saturate_bytes(const vi *four, int16_t shift)
+{
+    __m512i shifts = _mm512_set1_epi16(shift);
+    __m512i low = _mm512_adds_epi16(_mm512_packs_epi32((__m512i)four[0], (__m512i)four[1]), shifts);
+    __m512i high =
+        _mm512_adds_epi16(_mm512_packs_epi32((__m512i)four[2], (__m512i)four[3]), shifts);
+    return (vi)transpose_words(_mm512_packus_epi16(low, high));
+}
+
+INLINE vi v_min_bytes(vi a, vi b)
+{
+    return (vi)_mm512_min_epu8((__m512i)a, (__m512i)b);
+}
+
+INLINE void v_stack(const vi *bytes, vi *words)
+{
+    __m512i rows[4];
+    UNROLLED
+    for (int i = 0; i < 4; i++)
+        rows[i] = transpose_words((__m512i)bytes[i]);
+    __m512i low = _mm512_unpacklo_epi8(rows[0], rows[1]),
+            high = _mm512_unpacklo_epi8(rows[2], rows[3]);
+    words[0] = (vi)_mm512_unpacklo_epi16(low, high);
+    words[1] = (vi)_mm512_unpackhi_epi16(low, high);
+    low = _mm512_unpackhi_epi8(rows[0], rows[1]);
+    high = _mm512_unpackhi_epi8(rows[2], rows[3]);
+    words[2] = (vi)_mm512_unpacklo_epi16(low, high);
+    words[3] = (vi)_mm512_unpackhi_epi16(low, high);
 }
 
 INLINE vf v_load_halves(const void *from)
@@ -120,68 +147,44 @@ INLINE bool v_any(vi mask)
 #ifdef PT_SIMD_VNNI
 
 #define PT_FOR_ISA(name) name##_avx512vnni
+#define DOT_PARTS 1
 
-enum { DOT_PARTS = 1 };
-
-INLINE vi v_unsigned_part(vi bytes, int part)
+INLINE vi v_dot(vi sum, vi x, vi w)
 {
-    (void)part;
-    return bytes;
-}
-
-INLINE vi v_signed_part(vi bytes, int part)
-{
-    return v_unsigned_part(bytes, part);
-}
-
-INLINE vi v_dot(vi sum, vi u, vi s)
-{
-    return (vi)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)u, (__m512i)s);
-}
-
-INLINE vi v_dot_nibbles(vi partial, vi u, vi s)
-{
-    return v_dot(partial, u, s);
-}
-
-INLINE vi v_widen_partial(vi partial)
-{
-    return partial;
+    return (vi)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)x, (__m512i)w);
 }
 
 #else
 
 #define PT_FOR_ISA(name) name##_avx512
-
-enum { DOT_PARTS = 2 };
+#define DOT_PARTS 2
+#define HAS_NARROW_PARTIALS
 
 /* A part is the even bytes or the odd ones, widened to 16 bits: vpmaddubsw would saturate. */
-INLINE vi v_unsigned_part(vi bytes, int part)
+INLINE vi v_x_part(vi bytes, int part)
 {
     return part ? (vi)_mm512_srli_epi16((__m512i)bytes, 8) : bytes & 0x00ff00ff;
 }
 
-INLINE vi v_signed_part(vi bytes, int part)
+INLINE vi v_w_part(vi bytes, int part)
 {
     return (vi)_mm512_srai_epi16(part ? (__m512i)bytes : _mm512_slli_epi16((__m512i)bytes, 8), 8);
 }
 
-/* Keeps the compiler from putting the sum off, and spilling the products that wait for it. */
-INLINE vi settled(vi sum)
+/* These add in assembly, which keeps each sum in its register. The compiler would put the additions
+ * off, and spill the products that wait for them. */
+INLINE vi v_dot(vi sum, vi x, vi w)
 {
-    __asm__ volatile("" : "+v"(sum));
+    __m512i products = _mm512_madd_epi16((__m512i)x, (__m512i)w);
+    __asm__ volatile("vpaddd %1, %0, %0" : "+v"(sum) : "v"(products));
     return sum;
 }
 
-INLINE vi v_dot(vi sum, vi u, vi s)
+INLINE vi v_dot_nibbles(vi partial, vi x, vi w)
 {
-    return settled(sum + (vi)_mm512_madd_epi16((__m512i)u, (__m512i)s));
-}
-
-INLINE vi v_dot_nibbles(vi partial, vi u, vi s)
-{
-    return settled(
-        (vi)_mm512_add_epi16((__m512i)partial, _mm512_maddubs_epi16((__m512i)u, (__m512i)s)));
+    __m512i products = _mm512_maddubs_epi16((__m512i)w, (__m512i)x);
+    __asm__ volatile("vpaddw %1, %0, %0" : "+v"(partial) : "v"(products));
+    return partial;
 }
 
 INLINE vi v_widen_partial(vi partial)

@@ -1,0 +1,82 @@
+/* Folding a quantized layer's zero points, scales and bias into three terms for each column. */
+#include "cpu/levels.h"
+
+#include "cpu/product.h"
+
+#include <math.h>
+#include <string.h>
+
+bool pt_zeros_are_levels(const pt_value *levels, const pt_value *zeros)
+{
+    pt_tensor t;
+    if (!zeros || !pt_constant_tensor(zeros, &t))
+        return true;
+    double least = (double)pt_dtype_min(levels->dtype), most = (double)pt_dtype_max(levels->dtype);
+    for (int64_t i = 0; i < pt_tensor_count(&t); i++) {
+        double level =
+            pt_tensor_load_real(&t, t.offset + pt_position_of(i, t.rank, t.shape, t.stride));
+        if (!(level >= least && level <= most))
+            return false;
+    }
+    return true;
+}
+
+static bool is_one_constant(const pt_value *value, pt_tensor *out)
+{
+    return !value || (pt_constant_tensor(value, out) && pt_tensor_count(out) == 1);
+}
+
+/* The loops round to int32 before they clamp, so no sum may take them near its limits. */
+static bool stays_in_range(int64_t depth, float scale, float bias)
+{
+    return (float)depth * (UINT8_MAX * UINT8_MAX) * fabsf(scale) + fabsf(bias) < 0x1p30F;
+}
+
+pteron_status pt_sink_prepare(pt_preparer *p, const pt_epilogue *epilogue, pt_column_terms columns,
+                              pt_sink *sink)
+{
+    const pt_tail *tail = &epilogue->tail;
+    pt_value *const *values = p->node->in;
+    pt_tensor in[PT_PRODUCT_INPUTS] = {0};
+    if (!tail->quantizes || tail->rounds || tail->addend ||
+        !is_one_constant(values[PT_PRODUCT_X_SCALE], &in[PT_PRODUCT_X_SCALE]) ||
+        !is_one_constant(values[PT_PRODUCT_X_ZERO], &in[PT_PRODUCT_X_ZERO]) ||
+        !pt_zeros_are_levels(values[PT_PRODUCT_X], values[PT_PRODUCT_X_ZERO]))
+        return PTERON_OK;
+
+    int64_t lanes = p->isa->floats->lanes;
+    size_t count = PT_TERMS * pt_round_up((size_t)columns.count, (size_t)lanes);
+    float *terms = PT_NEW(p->arena, float, count + PT_ALIGNMENT / sizeof *terms);
+    if (!terms)
+        return pt_fail_memory(p->err, count * sizeof *terms);
+    terms += -(uintptr_t)terms % PT_ALIGNMENT / sizeof *terms;
+    double multiplier = tail->quantizer.multiplier, x_scale = pt_product_input_scale(in, 0);
+    int32_t x_zero = (int32_t)pt_product_input_zero(in, 0) +
+                     pt_level_shift(p->isa, values[PT_PRODUCT_X]->dtype, 8);
+    for (int64_t c = 0; c < columns.count; c++) {
+        float *own = terms + PT_TERMS * (c - c % lanes) + c % lanes;
+        int32_t start = -x_zero * columns.sums[c];
+        memcpy(own + PT_TERM_START * lanes, &start, sizeof start);
+        own[PT_TERM_SCALE * lanes] = (float)(x_scale * columns.scales[c] * multiplier);
+        own[PT_TERM_BIAS * lanes] = (float)(columns.biases[c] * multiplier);
+        if (!stays_in_range(columns.depth, own[PT_TERM_SCALE * lanes], own[PT_TERM_BIAS * lanes]))
+            return PTERON_OK;
+    }
+    *sink = (pt_sink){terms, pt_level_range_of(&tail->quantizer)};
+    return PTERON_OK;
+}
+
+void pt_finish_sums(const pt_isa *isa, const pt_finisher *f, const pt_region *region,
+                    pt_rescale *call, pt_target out, void *workspace)
+{
+    pt_target addend = pt_finisher_addend(f, region);
+    call->rows = region->rows;
+    call->columns = region->columns;
+    call->tail = &f->epilogue->tail;
+    call->addend = addend.data;
+    call->addend_stride = addend.stride;
+    call->out = out.data;
+    call->out_stride = out.stride;
+    isa->rescale->rescale(call);
+    pt_finish(f, region, out, workspace);
+}
