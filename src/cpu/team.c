@@ -62,8 +62,8 @@ static int64_t first_item(const pt_job *job, int64_t tile)
 
 static char *begin(const pt_job *job, uint32_t thread)
 {
-    if (!job->workspace_size)
-        return NULL;
+    if (!job->workspace_size) /* Kernels add offsets of 0 to it, which C forbids of NULL. */
+        return job->workspaces;
     return memset(job->workspaces + thread * job->workspace_size, 0, sizeof(int64_t));
 }
 
