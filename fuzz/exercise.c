@@ -8,11 +8,12 @@
 #include <stdlib.h>
 #include <sys/time.h>
 
-/* A sound model may compute for as long as it likes. One that would is prepared and not run. */
+/* A sound model may compute for as long as it likes. One that would is prepared and not run,
+ * and a loop is cancelled when the session first asks. */
 #define MOST_WORK 3e5
 enum { MOST_METHODS = 3, MOST_TENSORS = 32, MOST_INPUT_BYTES = 1 << 18 };
 
-/* The ways to take a model. Fuzzing picks one for each input, and a replay tries all. */
+/* The ways to take a model. Fuzzing picks one for each input, and a replay tries each. */
 enum { ON_REFERENCE = 1, THROUGH_READER = 2, WAYS = 4 };
 
 /* In processor time, so that a busy machine makes no findings. */
@@ -77,7 +78,6 @@ static double work_of(const pt_block *block, pt_env *env)
 {
     double work = 0;
     PT_EACH_NODE(node, block) {
-        work += node->op == PT_OP_WHILE ? 2 * MOST_WORK : 0;
         work += pt_has_trait(node, PT_TRAIT_KERNEL) ? pt_node_work(node, env) : 0;
         for (size_t i = 0; i < PT_COUNT(node->blocks) && node->blocks[i]; i++)
             work += work_of(node->blocks[i], env);
@@ -152,10 +152,16 @@ static void try_method(pteron_model *model, const pteron_method_info *method,
         run(session, method, true);
 }
 
+static int cancel_at_once(void *context)
+{
+    (void)context;
+    return 1;
+}
+
 static void try_methods(pteron_model *model, const pteron_allocator *allocator, unsigned way)
 {
     pteron_device_options on = {sizeof on, allocator, way & ON_REFERENCE ? "reference" : "cpu", 1};
-    pteron_session_options options = {sizeof options};
+    pteron_session_options options = {sizeof options, .should_cancel = cancel_at_once};
     pteron_session *session = NULL;
     pteron_error err;
     if (fuzz_succeeded(pteron_device_open(&on, &options.device, &err), &err) &&
@@ -166,40 +172,71 @@ static void try_methods(pteron_model *model, const pteron_allocator *allocator, 
     pteron_device_free(options.device);
 }
 
-static pteron_status load(const fuzz_model *from, const pteron_allocator *allocator, unsigned way,
-                          pteron_model **out, pteron_error *err)
+/* Serves a model's files, and fails one read. */
+typedef struct storage {
+    pt_bytes file;
+    int *reads_to_go;
+} storage;
+
+static pteron_status read_part(void *context, uint64_t offset, void *data, size_t size,
+                               pteron_error *err)
 {
-    pteron_model_options options = {sizeof options, allocator};
-    (void)way;
-    if (from->folder)
-        return pteron_model_load(from->folder, &options, out, err);
-    return pteron_model_load_bytes(from->file.data, from->file.size, &options, out, err);
+    (void)err;
+    const storage *s = context;
+    pt_bytes part;
+    fuzz_require(pt_bytes_part(s->file, offset, size, &part) && size,
+                 "a read is empty or lies outside the file");
+    if (--*s->reads_to_go == 0)
+        return PTERON_IO_ERROR;
+    memcpy(data, part.data, size);
+    return PTERON_OK;
 }
 
-static void take(const fuzz_model *from, unsigned way)
+static pteron_reader reader_of(storage *s, unsigned way)
+{
+    pteron_reader reader = {sizeof reader, s->file.size, .context = s};
+    if (way & THROUGH_READER)
+        reader.read = read_part;
+    else
+        reader.bytes = s->file.data;
+    return reader;
+}
+
+/* Whether it came to read number `failing`, which counts from 1. */
+static bool take(const fuzz_model *from, unsigned way, int failing)
 {
     fuzz_heap heap = {0};
     pteron_allocator allocator = fuzz_allocator(&heap);
+    int reads_to_go = failing;
+    pteron_reader file = reader_of(&(storage){from->file, &reads_to_go}, way);
+    pteron_reader data = reader_of(&(storage){from->data, &reads_to_go}, way);
+    pteron_model_options options = {sizeof options, &allocator,
+                                    .data_readers = (const pteron_reader *[]){&data},
+                                    .data_reader_count = from->data.size != 0};
     pteron_model *model;
     pteron_error err;
     set_clock(TICK_MICROSECONDS);
-    if (fuzz_succeeded(load(from, &allocator, way, &model, &err), &err)) {
+    if (fuzz_succeeded(from->folder ? pteron_model_load(from->folder, &options, &model, &err)
+                                    : pteron_model_load_reader(&file, &options, &model, &err),
+                       &err)) {
         touch_descriptions(model);
         try_methods(model, &allocator, way);
     }
     pteron_model_free(model);
     set_clock(0);
     fuzz_require(heap.bytes == 0, "memory has leaked");
+    return reads_to_go <= 0;
 }
 
 void fuzz_exercise(const fuzz_model *model)
 {
 #ifdef FUZZ_REPLAYS
-    for (unsigned way = 0; way < WAYS; way++)
-        take(model, way);
+    take(model, ON_REFERENCE, 0);
+    for (int failing = 1; take(model, THROUGH_READER, failing); failing++)
+        continue;
 #else
+    /* Each of the less usual ways a quarter of the time, and seldom a read that fails. */
     uint64_t hash = pt_hash(0, model->file.data, model->file.size);
-    take(model,
-         (hash & hash >> 8) % WAYS); /* Each of the less usual ways, a quarter of the time. */
+    take(model, (hash & hash >> 8) % WAYS, (int)(hash >> 16 & 31));
 #endif
 }

@@ -1,6 +1,6 @@
 """A pytest plugin that keeps each small model that the tests load, as a fuzz target's input.
 
-    PYTHONPATH=fuzz pytest -p record --corpus build/corpus tests/python/test_xnnpack.py
+PYTHONPATH=fuzz pytest -p record --corpus build/corpus tests/python/test_xnnpack.py
 """
 
 import hashlib

@@ -188,6 +188,23 @@ typedef struct pteron_carry {
     const char *output;
 } pteron_carry;
 
+/* A file that has no path of its own, such as an asset of an APK, or one that the app decrypts. */
+typedef struct pteron_reader {
+    size_t size;     /* sizeof(pteron_reader) */
+    uint64_t length; /* Of the file, in bytes. */
+
+    /* Copies exactly `size` bytes from `offset` of the file, where they all lie. To fail, it
+     * returns a status and may write err->message. It is called while the model is loaded and while
+     * a method or its state is first needed, on the caller's thread. A model makes one call at a
+     * time, and keeps what it has read until it and its sessions are freed. */
+    pteron_status (*read)(void *context, uint64_t offset, void *data, size_t size,
+                          pteron_error *err);
+    void *context; /* Must stay valid until the model and its sessions are freed. */
+
+    const void *bytes; /* Instead of `read`: the file's image, which is borrowed for as long. */
+    const char *name;  /* For errors; optional. */
+} pteron_reader;
+
 typedef struct pteron_model_options {
     size_t size;                       /* sizeof(pteron_model_options) */
     const pteron_allocator *allocator; /* NULL: the C library's. */
@@ -197,6 +214,8 @@ typedef struct pteron_model_options {
     size_t custom_op_count;
     const pteron_carry *carries;
     size_t carry_count;
+    const pteron_reader *const *data_readers; /* More .ptd files, after those of `data_paths`. */
+    size_t data_reader_count;
 } pteron_model_options;
 
 typedef struct pteron_method_info {
@@ -225,6 +244,13 @@ PTERON_API pteron_status pteron_model_load(const char *path, const pteron_model_
 PTERON_API pteron_status pteron_model_load_bytes(const void *bytes, size_t size,
                                                  const pteron_model_options *options,
                                                  pteron_model **out, pteron_error *err);
+
+/* The same through a reader. Loading reads the file's tables, and preparing a method reads that
+ * method's weights. A read that fails is PTERON_IO_ERROR from that call, which may be made again.
+ */
+PTERON_API pteron_status pteron_model_load_reader(const pteron_reader *reader,
+                                                  const pteron_model_options *options,
+                                                  pteron_model **out, pteron_error *err);
 
 PTERON_API void pteron_model_free(pteron_model *model);
 

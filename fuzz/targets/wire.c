@@ -93,11 +93,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     pt_bytes bytes = fuzz_next_file(&(pt_bytes){data, size});
     bool damaged = false;
-    walk_flatbuffer(pt_fb_root(&(pt_fb){bytes}), DEPTH);
+    walk_flatbuffer(pt_fb_root(&(pt_fb){.span.bytes = bytes}), DEPTH);
     walk_flexbuffer(pt_flex_root(bytes), DEPTH);
     walk_protobuf((pt_pb){bytes, &damaged}, DEPTH);
     parse_json(bytes);
-    pt_zip zip = pt_zip_open(bytes);
+    pt_zip zip = pt_zip_open((pt_span){bytes}, NULL);
     touch(pt_zip_find(&zip, pt_name_of("labels.txt")));
     free((void *)bytes.data);
     return 0;

@@ -6,7 +6,7 @@
 
 pteron_status pt_refuse_foreign(const pt_model_file *file, pteron_error *err);
 
-/* An ONNX model begins just as a Core ML specification does. */
-bool pt_is_onnx(pt_bytes bytes);
+/* From a file's first bytes. An ONNX model begins just as a Core ML specification does. */
+bool pt_is_onnx(pt_bytes head);
 
 #endif

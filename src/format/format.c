@@ -23,6 +23,16 @@ pteron_tensor_info *pt_model_add_method(pt_model_file *file, pt_bytes name, size
     return method.name && PT_PUSH(arena, &file->methods, method) ? infos : NULL;
 }
 
+uint64_t pt_model_size(const pt_model_file *file)
+{
+    uint64_t size = file->span.bytes.size;
+    for (size_t i = 0; i < file->data_files.count; i++)
+        size += file->data_files.at[i].span.bytes.size;
+    for (size_t i = 0; file->folder && i < file->mappings.count; i++)
+        size += file->mappings.at[i].size;
+    return size;
+}
+
 const pteron_custom_op *pt_model_custom_op(const pt_model_file *file, const char *name)
 {
     const pteron_custom_op *any_overload = NULL;

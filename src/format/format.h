@@ -3,21 +3,24 @@
 #ifndef PT_FORMAT_FORMAT_H
 #define PT_FORMAT_FORMAT_H
 
+#include "base/span.h"
 #include "graph/build.h"
 
 typedef struct pt_data_file {
-    const char *path;
-    pt_bytes bytes;
+    const char *name;
+    pt_span span;
 } pt_data_file;
 
 /* A loaded model. It does not change once it is open, so threads may import from it at once. */
 typedef struct pt_model_file {
     pt_arena arena;     /* Lasts as long as the model. */
-    pt_bytes bytes;     /* Empty for a folder. */
+    pt_span span;       /* Empty for a folder. */
+    pt_bytes head;      /* Its first bytes. */
     const char *folder; /* NULL for a file. */
     PT_LIST(pt_data_file) data_files;
     PT_LIST(pteron_custom_op) custom_ops;
     PT_LIST(pt_bytes) mappings; /* Unmapped with the model; a format may add its own. */
+    pt_reading *opening;        /* Only while the file is being opened. */
 
     /* What `open` fills in. */
     PT_LIST(pteron_method_info) methods;
@@ -25,6 +28,7 @@ typedef struct pt_model_file {
     void *parsed; /* The format's own, in the arena. */
 } pt_model_file;
 
+/* A format may take a failed read for damage: its caller then reports the real cause. */
 typedef struct pt_format {
     const char *name;
     bool (*recognizes)(const pt_model_file *file);
@@ -34,7 +38,7 @@ typedef struct pt_format {
 
     /* Makes one pt_input and one pt_output for each that the method declares, with the declared
      * dtype. A complex one has the dtype of its parts, and a last axis of two. */
-    void (*import)(const pt_model_file *file, size_t method, pt_graph *g);
+    void (*import)(const pt_model_file *file, size_t method, pt_reading *reading, pt_graph *g);
 } pt_format;
 
 extern const pt_format pt_format_pte, pt_format_tflite, pt_format_coreml;
@@ -43,6 +47,9 @@ extern const pt_format pt_format_pte, pt_format_tflite, pt_format_coreml;
  * them in one array, inputs first, for the format to describe. NULL if memory ran out. */
 pteron_tensor_info *pt_model_add_method(pt_model_file *file, pt_bytes name, size_t input_count,
                                         size_t output_count);
+
+/* The bytes of all its files. Limits on work grow with this. */
+uint64_t pt_model_size(const pt_model_file *file);
 
 /* The app's function for "ns::op.overload", registered with or without the overload, or NULL. */
 const pteron_custom_op *pt_model_custom_op(const pt_model_file *file, const char *name);

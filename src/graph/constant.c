@@ -4,6 +4,7 @@
 #include "base/checked.h"
 #include "graph/build.h"
 #include "graph/op.h"
+#include "graph/work.h"
 
 typedef struct pt_blob {
     struct pt_blob *next;
@@ -163,8 +164,24 @@ bool pt_can_fold(const pt_node *node)
     return true;
 }
 
-pteron_status pt_fold(pt_graph *g, const pt_node *node, pt_value **results, pteron_error *err)
+/* References are slow and cannot be cancelled, so the time that folding takes must follow from the
+ * size of the file. Arithmetic on shapes is always allowed, since importers rely on its results. */
+static bool spend_on_folding(pt_graph *g, const pt_node *node)
 {
+    enum { FREE_WORK = 1 << 10, LEAST_WORK = 1 << 24, WORK_PER_BYTE = 128 };
+    double work = pt_node_work(node, NULL);
+    if (work <= FREE_WORK)
+        return true;
+    if (g->folded_work + work > LEAST_WORK + (double)g->file_size * WORK_PER_BYTE)
+        return false;
+    g->folded_work += work;
+    return true;
+}
+
+bool pt_fold(pt_graph *g, const pt_node *node, pt_value **results)
+{
+    if (!spend_on_folding(g, node))
+        return false;
     pt_tensor *in = PT_SCRATCH(g, pt_tensor, node->input_count), out[PT_MAX_KERNEL_RESULTS] = {0};
     pt_blob *blobs[PT_MAX_KERNEL_RESULTS] = {0};
     bool is_empty = true;
@@ -176,17 +193,17 @@ pteron_status pt_fold(pt_graph *g, const pt_node *node, pt_value **results, pter
         is_empty &= pt_tensor_count(&out[i]) == 0;
     }
     if (!pt_graph_ok(g))
-        return PTERON_OK;
+        return true;
     for (uint32_t i = 0; i < node->input_count; i++)
         pt_constant_tensor(node->in[i], &in[i]);
 
     if (!is_empty && node->op == PT_OP_RESHAPE)
         pt_tensor_copy(&in[0], out[0].data);
-    else if (!is_empty)
-        PT_TRY(pt_op_row(node->op)->reference(node, in, out, err));
+    else if (!is_empty && pt_op_row(node->op)->reference(node, in, out, NULL) != PTERON_OK)
+        return false;
     for (uint32_t i = 0; i < node->output_count; i++) {
         pt_type type = {.dtype = node->out[i].dtype, .shape = node->out[i].shape};
         results[i] = emit_constant(g, &type, out[i].data, false, blobs[i]);
     }
-    return PTERON_OK;
+    return true;
 }

@@ -13,9 +13,9 @@
 /* Whether every input of a kernel or a reshape is a constant, and its results are static. */
 bool pt_can_fold(const pt_node *node);
 
-/* Runs such a node's reference, and gives a constant for each result. If the reference fails, this
- * returns its status and leaves the graph as it was. */
-pteron_status pt_fold(pt_graph *g, const pt_node *node, pt_value **results, pteron_error *err);
+/* Runs such a node's reference, and gives a constant for each result. False, with the graph as it
+ * was, if that would take too long or if the reference fails. */
+bool pt_fold(pt_graph *g, const pt_node *node, pt_value **results);
 
 /* The bytes of a value whose shape is static. */
 size_t pt_static_bytes(const pt_value *v);

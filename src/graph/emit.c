@@ -115,6 +115,16 @@ static bool has_fixed_inputs(const pt_node *node)
     return fixed;
 }
 
+/* A few bytes of a file can describe such a tensor, and every run would have to compute it. */
+static void check_fixed_size(pt_graph *g, const pt_value *v)
+{
+    if (v->is_fixed && !v->layout && v->node->op != PT_OP_CONSTANT && pt_graph_ok(g) &&
+        (uint64_t)pt_static_bytes(v) > PT_MAX_FIXED_BYTES)
+        pt_unsupported(g,
+                       "the constant %s is larger than the limit of %" PRId64 " bytes for folding",
+                       pt_value_text(v).text, PT_MAX_FIXED_BYTES);
+}
+
 bool pt_infer(pt_graph *g, pt_node *node)
 {
     if (!check_inputs(g, node))
@@ -133,6 +143,7 @@ bool pt_infer(pt_graph *g, pt_node *node)
     for (uint32_t i = 0; i < node->output_count && pt_graph_ok(g); i++) {
         node->out[i].node = node;
         node->out[i].is_fixed = check_extents(g, &node->out[i]) && fixed;
+        check_fixed_size(g, &node->out[i]);
     }
     return pt_graph_ok(g);
 }
@@ -164,7 +175,7 @@ static pt_value *cheaper_form(pt_graph *g, const pt_node *node)
     if (results[0])
         return results[0];
     /* A fold that fails is left for the run, which may never reach it. */
-    return folds_at_once(node) && pt_fold(g, node, results, NULL) == PTERON_OK ? results[0] : NULL;
+    return folds_at_once(node) && pt_fold(g, node, results) ? results[0] : NULL;
 }
 
 static void *copy_of(pt_graph *g, const void *items, size_t count, size_t size)

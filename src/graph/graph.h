@@ -14,6 +14,7 @@
 #define PT_MAX_NODES (1U << 22)
 #define PT_MAX_NESTING 32                      /* Of branches and loops. */
 #define PT_MAX_TENSOR_BYTES ((int64_t)1 << 40) /* Of one value. */
+#define PT_MAX_FIXED_BYTES ((int64_t)1 << 34)  /* Of one that is computed from constants alone. */
 
 typedef struct pt_node pt_node;
 typedef struct pt_block pt_block;
@@ -165,6 +166,8 @@ struct pt_graph {
     pt_int one;
     uint32_t block_changes;
     struct pt_blob *blobs;
+    uint64_t file_size; /* Of all the model's files. */
+    double folded_work;
     const pt_graph *earlier; /* The last round of the import. */
     bool may_learn, has_learned;
 };

@@ -36,7 +36,7 @@ static bool fold(pt_rewriter *r, const pt_node *node, pt_value **results)
     if (growth > GROWTH_LIMIT - f->growth)
         return false;
     f->growth += growth > 0 ? growth : 0;
-    return pt_fold(r->g, node, results, NULL) == PTERON_OK;
+    return pt_fold(r->g, node, results);
 }
 
 void pt_fold_all_but_weights(pt_graph *g)

@@ -32,17 +32,56 @@ static pteron_status map_file(pt_model_file *file, const char *path, pt_bytes *b
     return fail_memory(err);
 }
 
-static pteron_status add_options(pt_model_file *file, const pteron_model_options *options,
-                                 pteron_error *err)
+/* `unnamed` is what errors call the file if the app does not say. */
+static pteron_status open_reader(pteron_model *model, const pteron_reader *given,
+                                 const char *unnamed, pt_data_file *out, pteron_error *err)
 {
+    pt_arena *arena = &model->file.arena;
+    pt_source source = {.pieces = &model->pieces};
+    pteron_reader *reader = &source.reader;
+    PT_TRY(pt_options_read(reader, sizeof *reader, given, err));
+    out->name = reader->name = pt_arena_format(arena, "%s", reader->name ? reader->name : unnamed);
+    if (!out->name)
+        return fail_memory(err);
+    if (!reader->read == !reader->bytes)
+        return pt_fail(err, PTERON_BAD_ARGUMENT,
+                       "the reader of %s must have either `read` or `bytes`", out->name);
+    if (reader->length > PTRDIFF_MAX)
+        return pt_fail(err, PTERON_NO_MEMORY, "%s is larger than the address space", out->name);
+    out->span = (pt_span){{reader->bytes, (size_t)reader->length}};
+    if (reader->bytes)
+        return PTERON_OK;
+    out->span.source = pt_arena_copy(arena, &source, sizeof source);
+    return out->span.source ? PTERON_OK : fail_memory(err);
+}
+
+static pteron_status add_data_files(pteron_model *model, const pteron_model_options *options,
+                                    pteron_error *err)
+{
+    pt_model_file *file = &model->file;
     for (size_t i = 0; i < options->data_count; i++) {
         if (!options->data_paths || !options->data_paths[i])
             return pt_fail(err, PTERON_BAD_ARGUMENT, "the path of data file %zu is NULL", i);
         pt_data_file data = {pt_arena_format(&file->arena, "%s", options->data_paths[i])};
-        PT_TRY(map_file(file, options->data_paths[i], &data.bytes, err));
-        if (!data.path || !PT_PUSH(&file->arena, &file->data_files, data))
+        PT_TRY(map_file(file, options->data_paths[i], &data.span.bytes, err));
+        if (!data.name || !PT_PUSH(&file->arena, &file->data_files, data))
             return fail_memory(err);
     }
+    for (size_t i = 0; i < options->data_reader_count; i++) {
+        pt_data_file data;
+        pt_text unnamed = {""};
+        pt_append(unnamed.text, sizeof unnamed.text, "data file %zu", file->data_files.count);
+        PT_TRY(open_reader(model, options->data_readers ? options->data_readers[i] : NULL,
+                           unnamed.text, &data, err));
+        if (!PT_PUSH(&file->arena, &file->data_files, data))
+            return fail_memory(err);
+    }
+    return PTERON_OK;
+}
+
+static pteron_status add_custom_ops(pt_model_file *file, const pteron_model_options *options,
+                                    pteron_error *err)
+{
     for (size_t i = 0; i < options->custom_op_count; i++) {
         pteron_custom_op op = options->custom_ops ? options->custom_ops[i] : (pteron_custom_op){0};
         if (!op.name || !op.function)
@@ -69,27 +108,56 @@ static pteron_status open_format(pteron_model *model, pteron_error *err)
     return PTERON_OK;
 }
 
-static pteron_status read_model(pteron_model *model, const char *path,
-                                const pteron_model_options *options, pteron_error *err)
+static pteron_status read_methods(pteron_model *model, pteron_error *err)
+{
+    pt_reading reading = {0};
+    model->file.opening = &reading;
+    model->file.head = pt_span_head(model->file.span, &reading);
+    pteron_status status = open_format(model, err);
+    model->file.opening = NULL;
+    pteron_status failure = reading.failure.status;
+    return failure ? pt_fail(err, failure, "%s", reading.failure.message) : status;
+}
+
+/* Where a model comes from. Only one is set. */
+typedef struct origin {
+    const char *path;
+    const pteron_reader *reader;
+    pt_bytes bytes;
+} origin;
+
+static pteron_status find_file(pteron_model *model, const origin *from, pteron_error *err)
 {
     pt_model_file *file = &model->file;
-    if (path && pt_path_is_folder(path)) {
-        file->folder = pt_arena_format(&file->arena, "%s", path);
+    pt_data_file found = {.span.bytes = from->bytes};
+    if (from->reader) {
+        PT_TRY(open_reader(model, from->reader, "the model", &found, err));
+    } else if (from->path && pt_path_is_folder(from->path)) {
+        file->folder = pt_arena_format(&file->arena, "%s", from->path);
         if (!file->folder)
             return fail_memory(err);
-    } else if (path) {
-        PT_TRY(map_file(file, path, &file->bytes, err));
+    } else if (from->path) {
+        PT_TRY(map_file(file, from->path, &found.span.bytes, err));
     }
-    PT_TRY(add_options(file, options, err));
-    pteron_status status = open_format(model, err);
+    file->span = found.span;
+    return PTERON_OK;
+}
+
+static pteron_status read_model(pteron_model *model, const origin *from,
+                                const pteron_model_options *options, pteron_error *err)
+{
+    PT_TRY(find_file(model, from, err));
+    PT_TRY(add_data_files(model, options, err));
+    PT_TRY(add_custom_ops(&model->file, options, err));
+    pteron_status status = read_methods(model, err);
     if (status == PTERON_OK)
-        status = pt_carries_add(&model->carries, file, options, &model->methods, err);
-    if (status != PTERON_OK && path)
-        pt_error_prefix(err, "%s", path);
+        status = pt_carries_add(&model->carries, &model->file, options, &model->methods, err);
+    if (status != PTERON_OK && from->path)
+        pt_error_prefix(err, "%s", from->path);
     return status;
 }
 
-static pteron_status load(const char *path, pt_bytes bytes, const pteron_model_options *options,
+static pteron_status load(const origin *from, const pteron_model_options *options,
                           pteron_model **out, pteron_error *err)
 {
     pteron_model_options o;
@@ -101,8 +169,8 @@ static pteron_status load(const char *path, pt_bytes bytes, const pteron_model_o
         return fail_memory(err);
     atomic_init(&model->holders, 1);
     model->file.arena.allocator = allocator;
-    model->file.bytes = bytes;
-    pteron_status status = read_model(model, path, &o, err);
+    model->pieces = (pt_pieces){PT_MUTEX_INIT, {allocator}};
+    pteron_status status = read_model(model, from, &o, err);
     if (status == PTERON_OK)
         *out = model;
     else
@@ -116,7 +184,7 @@ pteron_status pteron_model_load(const char *path, const pteron_model_options *op
     PT_REQUIRE(out, err);
     *out = NULL;
     PT_REQUIRE(path, err);
-    return load(path, (pt_bytes){0}, options, out, err);
+    return load(&(origin){.path = path}, options, out, err);
 }
 
 pteron_status pteron_model_load_bytes(const void *bytes, size_t size,
@@ -127,7 +195,17 @@ pteron_status pteron_model_load_bytes(const void *bytes, size_t size,
     *out = NULL;
     if (size)
         PT_REQUIRE(bytes, err);
-    return load(NULL, (pt_bytes){bytes, size}, options, out, err);
+    return load(&(origin){.bytes = {bytes, size}}, options, out, err);
+}
+
+pteron_status pteron_model_load_reader(const pteron_reader *reader,
+                                       const pteron_model_options *options, pteron_model **out,
+                                       pteron_error *err)
+{
+    PT_REQUIRE(out, err);
+    *out = NULL;
+    PT_REQUIRE(reader, err);
+    return load(&(origin){.reader = reader}, options, out, err);
 }
 
 void pteron_model_free(pteron_model *model)
@@ -137,6 +215,7 @@ void pteron_model_free(pteron_model *model)
     pteron_allocator allocator = model->file.arena.allocator;
     for (size_t i = 0; i < model->file.mappings.count; i++)
         pt_file_unmap(model->file.mappings.at[i]);
+    pt_pieces_free(&model->pieces);
     pt_arena_free(&model->file.arena);
     pt_release(&allocator, model);
 }
@@ -209,7 +288,13 @@ static void import(pt_graph *g, const void *context)
     const pteron_method_info *method = &file->methods.at[job->method];
     g->mappings = file->mappings.at;
     g->mapping_count = file->mappings.count;
-    job->model->format->import(file, job->method, g);
+    g->file_size = pt_model_size(file);
+    pt_reading reading = {0};
+    job->model->format->import(file, job->method, &reading, g);
+    if (reading.failure.status) {
+        g->error = reading.failure;
+        g->has_learned = false; /* Another round would only hide it. */
+    }
     const pt_block *body = g->body;
     g->origin = method->name;
     check_declared(g, "input", body->parameters.at, body->parameters.count, method->inputs,

@@ -10,6 +10,7 @@ struct pteron_model {
     atomic_size_t holders; /* Its handle, and each session. */
     const pt_format *format;
     pt_model_file file;
+    pt_pieces pieces;
     pt_carries carries;
     const pteron_method_info *methods; /* As the app sees them: without what is carried. */
 };

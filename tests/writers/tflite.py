@@ -107,6 +107,7 @@ class Subgraph:
         used = [t for o in self.operators for t in (*o.inputs, *o.outputs, *o.intermediates) if t]
         used += [part for t in used for part in (t.blocks or ())[:2] if part]
         self.tensors = list(dict.fromkeys([*(self.inputs or ()), *used, *self.outputs]))
+        self._places = {t: index for index, t in enumerate(self.tensors)}
         if self.inputs is None:
             self.inputs = [t for t in self.tensors if t.example is not None]
 
@@ -114,7 +115,7 @@ class Subgraph:
         return [t.example for t in self.inputs]
 
     def indices(self, tensors: Sequence[Tensor | None]) -> Array:
-        return vector(i32, [self.tensors.index(t) if t else -1 for t in tensors])
+        return vector(i32, [self._places[t] if t else -1 for t in tensors])
 
 
 @dataclass

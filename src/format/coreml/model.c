@@ -11,7 +11,7 @@ static const float no_mean[3] = {0, 0, 0}, no_std[3] = {1, 1, 1};
 
 static bool recognizes(const pt_model_file *file)
 {
-    return file->folder || pt_coreml_is_specification(file->bytes);
+    return file->folder || pt_coreml_is_specification(file->head);
 }
 
 static pteron_status map_file(void *context, const char *path, pt_bytes *out, pteron_error *err)
@@ -194,8 +194,9 @@ static pteron_status open_model(pt_model_file *file, pteron_error *err)
         return pt_fail_memory(err, sizeof *model);
     file->parsed = model;
     pt_coreml_folder folder = {map_file, file};
+    pt_bytes alone = pt_span_read(file->span, file->opening);
     PT_TRY(file->folder ? pt_coreml_open_folder(&file->arena, &folder, model, err)
-                        : pt_coreml_open_specification(&file->arena, file->bytes, model, err));
+                        : pt_coreml_open_specification(&file->arena, alone, model, err));
     if (model->signatures.count > model->program.functions.count)
         return pt_fail(err, PTERON_BAD_MODEL,
                        "%zu functions are described, and the program has %zu",
@@ -260,8 +261,10 @@ static void make_output(pt_graph *g, const pt_coreml_feature *feature,
     pt_output(g, pt_cast(g, y, info->dtype));
 }
 
-static void import_method(const pt_model_file *file, size_t method, pt_graph *g)
+static void import_method(const pt_model_file *file, size_t method, pt_reading *reading,
+                          pt_graph *g)
 {
+    (void)reading; /* Opening has read the whole program. */
     const pt_coreml_model *model = file->parsed;
     const pt_coreml_signature *signature = &model->signatures.at[method];
     const pteron_method_info *info = &file->methods.at[method];

@@ -183,11 +183,11 @@ static void import_graph(pt_mps_payload *p, pt_fb_table root)
 /* A header begins with zeros, where an early payload, a bare flatbuffer, has its root's offset. */
 static bool read_header(pt_mps_payload *p, pt_bytes blob)
 {
-    p->fb.bytes = blob;
+    p->fb.span.bytes = blob;
     if (!pt_bytes_match(blob, MAGIC_AT, "MP00"))
         pt_unsupported(p->g, "the payload is not an MPS graph of version MP00");
     else if (pt_bytes_uint(blob, 0, MAGIC_AT) == 0 &&
-             !(pt_bytes_part(blob, HEADER_SIZE, blob.size - HEADER_SIZE, &p->fb.bytes) &&
+             !(pt_bytes_part(blob, HEADER_SIZE, blob.size - HEADER_SIZE, &p->fb.span.bytes) &&
                pt_bytes_part(blob, pt_bytes_uint(blob, DATA_OFFSET_AT, 8),
                              pt_bytes_uint(blob, DATA_SIZE_AT, 8), &p->data)))
         pt_invalid(p->g, "the payload is cut short: its header describes more than its %zu bytes",

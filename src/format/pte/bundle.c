@@ -112,12 +112,12 @@ static pteron_status add_test(bundle *b, pt_bytes method, pt_fb_table test_case)
                                                            : pt_fail_memory(b->err, sizeof test);
 }
 
-pteron_status pt_pte_open_bundle(pt_model_file *file, pt_bytes *program, pteron_error *err)
+pteron_status pt_pte_open_bundle(pt_model_file *file, pt_span *program, pteron_error *err)
 {
-    pt_fb fb = {file->bytes};
+    pt_fb fb = {file->span, file->opening};
     pt_fb_table root = pt_fb_root(&fb);
-    bundle b = {file, (uint64_t)file->bytes.size * MEMORY_PER_FILE_BYTE, err};
-    *program = pt_fb_string(root, BUNDLE_PROGRAM);
+    bundle b = {file, (uint64_t)file->span.bytes.size * MEMORY_PER_FILE_BYTE, err};
+    *program = pt_fb_list_span(pt_fb_list(root, BUNDLE_PROGRAM, 1));
 
     pt_fb_vector suites = pt_fb_tables(root, BUNDLE_SUITES);
     for (size_t i = 0; i < suites.count && !fb.damaged; i++) {

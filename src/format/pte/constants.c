@@ -9,10 +9,10 @@ static bool in_range(pt_pte_method *m, const char *what, uint64_t index, size_t 
     return index < count;
 }
 
-static pt_bytes segment(pt_pte_method *m, uint32_t index)
+static pt_span segment(pt_pte_method *m, uint32_t index)
 {
     const pt_pte_segments *segments = &m->program->segments;
-    return in_range(m, "segment", index, segments->count) ? segments->at[index] : (pt_bytes){0};
+    return in_range(m, "segment", index, segments->count) ? segments->at[index] : (pt_span){0};
 }
 
 static pt_bytes inline_buffer(pt_pte_method *m, int field, const char *what, uint32_t index)
@@ -26,24 +26,23 @@ static pt_bytes inline_buffer(pt_pte_method *m, int field, const char *what, uin
 static pt_bytes subsegment(pt_pte_method *m, pt_fb_table table, const pt_pte_tensor *tensor)
 {
     pt_fb_vector offsets = pt_fb_list(table, SUBSEGMENTS_OFFSETS, 8);
-    pt_bytes part = {0};
     if (!in_range(m, "constant", tensor->data_index, offsets.count))
-        return part;
-    pt_bytes whole = segment(m, pt_fb_u32(table, SUBSEGMENTS_SEGMENT));
+        return (pt_bytes){0};
+    pt_span part, whole = segment(m, pt_fb_u32(table, SUBSEGMENTS_SEGMENT));
     uint64_t offset = pt_fb_uint_at(offsets, tensor->data_index);
-    if (!pt_bytes_part(whole, offset, tensor->size, &part))
+    if (!pt_span_part(whole, offset, tensor->size, &part))
         pt_invalid(m->g,
                    "constant %" PRIu32 " takes %" PRIu64 " bytes from byte %" PRIu64
                    " of a segment that has %zu",
-                   tensor->data_index, tensor->size, offset, whole.size);
-    return part;
+                   tensor->data_index, tensor->size, offset, whole.bytes.size);
+    return pt_fb_read(&m->fb, part);
 }
 
 pt_bytes pt_pte_named_data(pt_pte_method *m, pt_bytes key)
 {
-    const pt_bytes *data = pt_names_get(&m->program->named_data, key);
+    const pt_span *data = pt_names_get(&m->program->named_data, key);
     if (data)
-        return *data;
+        return pt_fb_read(&m->fb, *data);
     pt_invalid(m->g,
                "the tensor '%.*s' is stored outside the program%s: pass the .ptd file that was "
                "exported with it",
@@ -110,7 +109,7 @@ pt_bytes pt_pte_payload(pt_pte_method *m, pt_fb_table delegate)
     pt_fb_table reference = pt_fb_child(delegate, DELEGATE_PAYLOAD);
     uint32_t index = pt_fb_u32(reference, PAYLOAD_INDEX);
     return pt_fb_bool(reference, PAYLOAD_IN_SEGMENT)
-               ? segment(m, index)
+               ? pt_fb_read(&m->fb, segment(m, index))
                : inline_buffer(m, PROGRAM_INLINE_PAYLOADS, "payload", index);
 }
 

@@ -133,7 +133,7 @@ static void import_method(pt_pte_method *m)
         report_missing(m);
 }
 
-void pt_pte_import(const pt_model_file *file, size_t method, pt_graph *g)
+void pt_pte_import(const pt_model_file *file, size_t method, pt_reading *reading, pt_graph *g)
 {
     const pt_pte_program *program = file->parsed;
     pt_pte_method m = {
@@ -141,7 +141,7 @@ void pt_pte_import(const pt_model_file *file, size_t method, pt_graph *g)
         .file = file,
         .program = program,
         .info = &file->methods.at[method],
-        .fb = {program->flatbuffer},
+        .fb = {program->flatbuffer, reading},
         .work_left = pt_pte_work_limit(file),
         .nowhere = {.tag = VALUE_NULL},
     };

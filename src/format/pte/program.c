@@ -13,9 +13,9 @@ static bool is_program_of_any_version(pt_bytes bytes)
 /* It claims .ptd files and other versions too, in order to say what is wrong with them. */
 static bool recognizes(const pt_model_file *file)
 {
-    return is_program_of_any_version(file->bytes) ||
-           pt_bytes_match(file->bytes, IDENTIFIER_AT, "BP08") ||
-           pt_bytes_match(file->bytes, IDENTIFIER_AT, "FT01");
+    return is_program_of_any_version(file->head) ||
+           pt_bytes_match(file->head, IDENTIFIER_AT, "BP08") ||
+           pt_bytes_match(file->head, IDENTIFIER_AT, "FT01");
 }
 
 static pteron_status check_identifier(pt_bytes bytes, pteron_error *err)
@@ -34,18 +34,18 @@ static pteron_status check_identifier(pt_bytes bytes, pteron_error *err)
 }
 
 /* Only a file with segments has the extended header. */
-static pteron_status read_header(pt_bytes bytes, pt_bytes *flatbuffer, uint64_t *segment_base,
-                                 pteron_error *err)
+static pteron_status read_header(pt_span whole, pt_bytes head, pt_span *flatbuffer,
+                                 uint64_t *segment_base, pteron_error *err)
 {
-    PT_TRY(check_identifier(bytes, err));
-    bool is_extended = pt_bytes_match(bytes, HEADER_AT, "eh00");
-    uint64_t size = is_extended ? pt_bytes_uint(bytes, PROGRAM_SIZE_AT, 8) : bytes.size;
-    *segment_base = is_extended ? pt_bytes_uint(bytes, SEGMENT_BASE_AT, 8) : 0;
-    if (!pt_bytes_part(bytes, 0, size, flatbuffer))
+    PT_TRY(check_identifier(head, err));
+    bool is_extended = pt_bytes_match(head, HEADER_AT, "eh00");
+    uint64_t size = is_extended ? pt_bytes_uint(head, PROGRAM_SIZE_AT, 8) : whole.bytes.size;
+    *segment_base = is_extended ? pt_bytes_uint(head, SEGMENT_BASE_AT, 8) : 0;
+    if (!pt_span_part(whole, 0, size, flatbuffer))
         return pt_fail(
             err, PTERON_BAD_MODEL,
             "the file is cut short: it has %zu bytes, and its program alone takes %" PRIu64,
-            bytes.size, size);
+            whole.bytes.size, size);
     return PTERON_OK;
 }
 
@@ -56,10 +56,10 @@ static bool methods_fit(pt_fb_vector plans, size_t file_size)
     uint64_t size = 0;
     for (size_t i = 0; i < plans.count && size <= file_size; i++) {
         pt_fb_table plan = pt_fb_child_at(plans, i), trees = pt_fb_child(plan, PLAN_TREES);
-        size += pt_fb_string(plan, PLAN_NAME).size + pt_fb_string(trees, TREES_INPUTS).size +
-                pt_fb_string(trees, TREES_OUTPUTS).size;
+        size += pt_fb_list(plan, PLAN_NAME, 1).count + pt_fb_list(trees, TREES_INPUTS, 1).count +
+                pt_fb_list(trees, TREES_OUTPUTS, 1).count;
         for (int list = PLAN_VALUES; list <= PLAN_OUTPUTS; list++)
-            size += pt_fb_list_bytes(pt_fb_list(plan, list, 4)).size;
+            size += pt_fb_list_span(pt_fb_list(plan, list, 4)).bytes.size;
     }
     return size <= file_size;
 }
@@ -137,7 +137,7 @@ static pteron_status read_methods(pt_model_file *file, pt_pte_program *program, 
 {
     if (!plans.count)
         return pt_fail(err, PTERON_BAD_MODEL, "the program has no methods");
-    if (!methods_fit(plans, program->flatbuffer.size))
+    if (!methods_fit(plans, program->flatbuffer.bytes.size))
         return pt_fail(err, PTERON_BAD_MODEL,
                        "the program's %zu methods are larger than the file that holds them",
                        plans.count);
@@ -148,10 +148,10 @@ static pteron_status read_methods(pt_model_file *file, pt_pte_program *program, 
     return plans.count > 1 ? find_private_names(&file->arena, program, plans, err) : PTERON_OK;
 }
 
-static pteron_status read_program(pt_model_file *file, pt_pte_program *program, pt_bytes bytes,
+static pteron_status read_program(pt_model_file *file, pt_pte_program *program, pt_span whole,
                                   uint64_t segment_base, pt_fb_table root, pteron_error *err)
 {
-    PT_TRY(pt_pte_read_segments(&file->arena, bytes, segment_base,
+    PT_TRY(pt_pte_read_segments(&file->arena, whole, segment_base,
                                 pt_fb_tables(root, PROGRAM_SEGMENTS), &program->segments, err));
     PT_TRY(pt_pte_read_named_data(file, program, pt_fb_tables(root, PROGRAM_NAMED_DATA), err));
     return read_methods(file, program, pt_fb_tables(root, PROGRAM_PLANS), err);
@@ -164,15 +164,16 @@ static pteron_status open_program(pt_model_file *file, pteron_error *err)
         return pt_fail_memory(err, sizeof *program);
     file->parsed = program;
 
-    pt_bytes bytes = file->bytes;
+    pt_span whole = file->span;
     uint64_t segment_base;
-    if (pt_bytes_match(bytes, IDENTIFIER_AT, "BP08"))
-        PT_TRY(pt_pte_open_bundle(file, &bytes, err));
-    PT_TRY(read_header(bytes, &program->flatbuffer, &segment_base, err));
+    if (pt_bytes_match(file->head, IDENTIFIER_AT, "BP08"))
+        PT_TRY(pt_pte_open_bundle(file, &whole, err));
+    PT_TRY(read_header(whole, pt_span_head(whole, file->opening), &program->flatbuffer,
+                       &segment_base, err));
 
     /* Damage reads as zeros, so it is the cause of whatever else was found wrong. */
-    pt_fb fb = {program->flatbuffer};
-    pteron_status status = read_program(file, program, bytes, segment_base, pt_fb_root(&fb), err);
+    pt_fb fb = {program->flatbuffer, file->opening};
+    pteron_status status = read_program(file, program, whole, segment_base, pt_fb_root(&fb), err);
     if (fb.damaged)
         return pt_fail(err, PTERON_BAD_MODEL, "the program is damaged or cut short");
     return status;

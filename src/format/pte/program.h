@@ -11,14 +11,14 @@
 #define PT_PTE_SHARED_ARENA 2
 
 typedef struct pt_pte_segments {
-    pt_bytes *at;
+    pt_span *at;
     size_t count;
 } pt_pte_segments;
 
 typedef struct pt_pte_program {
-    pt_bytes flatbuffer;
+    pt_span flatbuffer;
     pt_pte_segments segments;
-    pt_table named_data;    /* Of pt_bytes, from the program and from its .ptd files. */
+    pt_table named_data;    /* Of pt_span, from the program and from its .ptd files. */
     pt_table private_names; /* Those that different methods give to different tensors. */
     bool has_shared_arena;
 } pt_pte_program;
@@ -42,10 +42,7 @@ typedef struct pt_pte_tensor {
 static inline uint64_t pt_pte_work_limit(const pt_model_file *file)
 {
     enum { LEAST_WORK = 1 << 16, WORK_PER_BYTE = 16 };
-    uint64_t size = file->bytes.size;
-    for (size_t i = 0; i < file->data_files.count; i++) /* A payload can lie in one. */
-        size += file->data_files.at[i].bytes.size;
-    return LEAST_WORK + size * WORK_PER_BYTE;
+    return LEAST_WORK + pt_model_size(file) * WORK_PER_BYTE;
 }
 
 static inline pteron_status pt_pte_check_name(pt_bytes name, pteron_error *err)
@@ -69,7 +66,7 @@ bool pt_pte_is_row_major(const pt_pte_tensor *tensor);
 /* ---- data.c ---- */
 
 /* `base` is where the segments begin in `file`. */
-pteron_status pt_pte_read_segments(pt_arena *arena, pt_bytes file, uint64_t base, pt_fb_vector list,
+pteron_status pt_pte_read_segments(pt_arena *arena, pt_span file, uint64_t base, pt_fb_vector list,
                                    pt_pte_segments *out, pteron_error *err);
 
 /* Gathers the program's own named data, which `list` is, and that of the model's .ptd files. */
@@ -79,7 +76,7 @@ pteron_status pt_pte_read_named_data(pt_model_file *file, pt_pte_program *progra
 /* ---- bundle.c ---- */
 
 /* Lists a .bpte file's test cases, and finds the .pte file inside it. */
-pteron_status pt_pte_open_bundle(pt_model_file *file, pt_bytes *program, pteron_error *err);
+pteron_status pt_pte_open_bundle(pt_model_file *file, pt_span *program, pteron_error *err);
 
 /* ---- mentions.c ---- */
 
@@ -102,6 +99,6 @@ pteron_status pt_pte_add_method(pt_model_file *file, pt_fb_table plan, uint64_t 
 
 /* ---- method.c ---- */
 
-void pt_pte_import(const pt_model_file *file, size_t method, pt_graph *g);
+void pt_pte_import(const pt_model_file *file, size_t method, pt_reading *reading, pt_graph *g);
 
 #endif

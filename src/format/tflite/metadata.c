@@ -62,12 +62,15 @@ static uint32_t sample_rate(pt_fb_table description)
 }
 
 /* A label file has one on each line. Further ones hold translations, and are passed over. */
-static bool read_labels(pt_arena *arena, const pt_zip *zip, pt_fb_table description,
-                        pteron_tensor_info *info)
+static bool read_labels(pt_model_file *file, pt_fb_table description, pteron_tensor_info *info)
 {
     pt_fb_table named =
         first_of_kind(pt_fb_tables(description, DESCRIPTION_FILES), FILE_KIND, FILE_IS_AXIS_LABELS);
-    pt_bytes text = pt_zip_find(zip, pt_fb_string(named, FILE_NAME));
+    if (!named.at)
+        return true;
+    pt_arena *arena = &file->arena;
+    pt_zip zip = pt_zip_open(file->span, file->opening);
+    pt_bytes text = pt_zip_find(&zip, pt_fb_string(named, FILE_NAME));
     if (!text.size)
         return true;
     char *line = pt_arena_string(arena, text);
@@ -89,9 +92,9 @@ static bool read_labels(pt_arena *arena, const pt_zip *zip, pt_fb_table descript
     return true;
 }
 
-static pt_bytes find_metadata(pt_bytes file)
+static pt_bytes find_metadata(const pt_model_file *file)
 {
-    pt_fb fb = {file, false};
+    pt_fb fb = {file->span, file->opening};
     pt_fb_table model = pt_fb_root(&fb);
     pt_fb_vector entries = pt_fb_tables(model, MODEL_METADATA);
     for (size_t i = 0; i < entries.count; i++) {
@@ -105,8 +108,8 @@ static pt_bytes find_metadata(pt_bytes file)
 bool pt_tfl_read_metadata(pt_model_file *file, pteron_tensor_info *infos, size_t input_count,
                           size_t output_count)
 {
-    pt_fb fb = {find_metadata(file->bytes), false};
-    if (!pt_bytes_match(fb.bytes, 4, "M001"))
+    pt_fb fb = {.span.bytes = find_metadata(file)};
+    if (!pt_bytes_match(fb.span.bytes, 4, "M001"))
         return true;
     pt_fb_table subgraph = pt_fb_child_at(pt_fb_tables(pt_fb_root(&fb), METADATA_SUBGRAPHS), 0);
 
@@ -118,9 +121,8 @@ bool pt_tfl_read_metadata(pt_model_file *file, pteron_tensor_info *infos, size_t
     }
 
     pt_fb_vector outputs = pt_fb_tables(subgraph, DESCRIBED_OUTPUTS);
-    pt_zip zip = pt_zip_open(file->bytes);
     for (size_t i = 0; i < output_count && i < MAX_DESCRIBED; i++)
-        if (!read_labels(&file->arena, &zip, pt_fb_child_at(outputs, i), &infos[input_count + i]))
+        if (!read_labels(file, pt_fb_child_at(outputs, i), &infos[input_count + i]))
             return false;
     return true;
 }

@@ -11,7 +11,7 @@ enum { MAX_METHODS = 256, MAX_METHOD_TENSORS = 2048, MAX_NAME = 1024 };
 
 static bool recognizes(const pt_model_file *file)
 {
-    return pt_bytes_match(file->bytes, 4, "TFL3");
+    return pt_bytes_match(file->head, 4, "TFL3");
 }
 
 /* A file without signatures has one method, for which this table is absent: subgraph 0. */
@@ -133,14 +133,14 @@ static pteron_status add_methods(pt_model_file *file, pt_fb_table model, pteron_
 
 static pteron_status open_model(pt_model_file *file, pteron_error *err)
 {
-    pt_fb fb = {file->bytes, false};
+    pt_fb fb = {file->span, file->opening};
     pteron_status status = add_methods(file, pt_fb_root(&fb), err);
     return fb.damaged ? pt_fail(err, PTERON_BAD_MODEL, PT_TFL_DAMAGED) : status;
 }
 
-static void import(const pt_model_file *file, size_t method, pt_graph *g)
+static void import(const pt_model_file *file, size_t method, pt_reading *reading, pt_graph *g)
 {
-    pt_fb fb = {file->bytes, false};
+    pt_fb fb = {file->span, reading};
     pt_fb_table model = pt_fb_root(&fb);
     pt_tfl_import(g, file, model, pt_fb_u32(signature_of(model, method), SIGNATURE_SUBGRAPH));
 }

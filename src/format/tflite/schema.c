@@ -116,10 +116,10 @@ pt_bytes pt_tfl_payload(pt_fb_table table, int data_field, int offset_field, int
     uint64_t offset = pt_fb_u64(table, offset_field);
     if (offset <= 1) /* The converter leaves a 1 where it had nothing to append. */
         return pt_fb_string(table, data_field);
-    pt_bytes part;
-    if (!pt_bytes_part(table.fb->bytes, offset, pt_fb_u64(table, size_field), &part))
+    pt_span part;
+    if (!pt_span_part(table.fb->span, offset, pt_fb_u64(table, size_field), &part))
         table.fb->damaged = true;
-    return part;
+    return pt_fb_read(table.fb, part);
 }
 
 pt_bytes pt_tfl_buffer(pt_fb_table model, size_t index)

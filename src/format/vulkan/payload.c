@@ -160,9 +160,9 @@ static void import_graph(pt_etvk_payload *p, const step *steps, size_t count)
 void pt_import_vulkan(pt_delegate_call *call)
 {
     pt_etvk_payload p = {.g = call->g, .call = call};
-    if (!pt_delegate_split(call, "VH00", &p.fb.bytes, &p.data))
+    if (!pt_delegate_split(call, "VH00", &p.fb.span.bytes, &p.data))
         return;
-    if (!pt_bytes_match(p.fb.bytes, MAGIC_AT, "VK00")) {
+    if (!pt_bytes_match(p.fb.span.bytes, MAGIC_AT, "VK00")) {
         pt_unsupported(p.g, "the payload is not a Vulkan graph of version VK00");
         return;
     }

@@ -3,15 +3,28 @@
 static bool inside(pt_fb *fb, uint64_t at, uint64_t size)
 {
     pt_bytes part;
-    if (pt_bytes_part(fb->bytes, at, size, &part))
+    if (pt_bytes_part(fb->span.bytes, at, size, &part))
         return true;
     fb->damaged = true;
     return false;
 }
 
+pt_bytes pt_fb_read(pt_fb *fb, pt_span span)
+{
+    pt_bytes bytes = pt_span_read(span, fb->reading);
+    fb->damaged |= bytes.size != span.bytes.size;
+    return bytes;
+}
+
 static uint64_t read_uint(pt_fb *fb, uint64_t at, size_t width)
 {
-    return inside(fb, at, width) ? pt_bytes_uint(fb->bytes, at, width) : 0;
+    if (!inside(fb, at, width))
+        return 0;
+    if (!fb->span.source)
+        return pt_bytes_uint(fb->span.bytes, at, width);
+    pt_span number;
+    pt_span_part(fb->span, at, width, &number);
+    return pt_bytes_uint(pt_fb_read(fb, number), 0, width);
 }
 
 static int64_t as_signed(uint64_t bits, size_t width)
@@ -116,11 +129,17 @@ pt_fb_vector pt_fb_list(pt_fb_table table, int field, size_t width)
     return vector_from(table.fb, field_at(table, field), width);
 }
 
+pt_span pt_fb_list_span(pt_fb_vector vector)
+{
+    pt_span span = {0};
+    if (vector.at)
+        pt_span_part(vector.fb->span, vector.at, vector.count * vector.width, &span);
+    return span;
+}
+
 pt_bytes pt_fb_list_bytes(pt_fb_vector vector)
 {
-    if (!vector.at)
-        return (pt_bytes){0};
-    return (pt_bytes){vector.fb->bytes.data + vector.at, vector.count * vector.width};
+    return vector.at ? pt_fb_read(vector.fb, pt_fb_list_span(vector)) : (pt_bytes){0};
 }
 
 uint64_t pt_fb_uint_at(pt_fb_vector vector, size_t index)

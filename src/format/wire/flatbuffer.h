@@ -6,10 +6,12 @@
 #ifndef PT_FORMAT_WIRE_FLATBUFFER_H
 #define PT_FORMAT_WIRE_FLATBUFFER_H
 
-#include "base/bytes.h"
+#include "base/span.h"
 
+/* For a buffer in memory, `span.bytes` is all that need be set. A failed read counts as damage. */
 typedef struct pt_fb {
-    pt_bytes bytes;
+    pt_span span;
+    pt_reading *reading;
     bool damaged;
 } pt_fb;
 
@@ -42,6 +44,12 @@ pt_bytes pt_fb_string(pt_fb_table table, int field); /* Also for a vector of byt
 /* `width` is 4 for a vector of tables or strings. */
 pt_fb_vector pt_fb_list(pt_fb_table table, int field, size_t width);
 pt_bytes pt_fb_list_bytes(pt_fb_vector vector);
+
+/* Where the elements lie, for contents that may be large and not all needed. */
+pt_span pt_fb_list_span(pt_fb_vector vector);
+
+/* The contents of any part of the model's files. */
+pt_bytes pt_fb_read(pt_fb *fb, pt_span span);
 
 /* An index past the end is damage. */
 uint64_t pt_fb_uint_at(pt_fb_vector vector, size_t index);

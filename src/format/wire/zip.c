@@ -16,36 +16,44 @@ enum {
 enum { HEADER_NAME_SIZE = 26, HEADER_EXTRA_SIZE = 28, HEADER_LENGTH = 30 };
 enum { METHOD_STORED = 0 };
 
-pt_zip pt_zip_open(pt_bytes bytes)
+static pt_bytes read_part(const pt_zip *zip, uint64_t offset, uint64_t size)
 {
-    for (size_t comment = 0; comment <= UINT16_MAX && comment + END_LENGTH <= bytes.size;
-         comment++) {
-        size_t end = bytes.size - END_LENGTH - comment;
-        if (!pt_bytes_match(bytes, end, "PK\5\6") ||
-            pt_bytes_uint(bytes, end + END_COMMENT_SIZE, 2) != comment)
+    pt_span part;
+    pt_span_part(zip->file, offset, size, &part);
+    return pt_span_read(part, zip->reading);
+}
+
+pt_zip pt_zip_open(pt_span file, pt_reading *reading)
+{
+    pt_zip zip = {file, reading};
+    size_t length = file.bytes.size;
+    for (size_t comment = 0; comment <= UINT16_MAX && comment + END_LENGTH <= length; comment++) {
+        size_t end = length - END_LENGTH - comment;
+        if (!pt_bytes_equal(read_part(&zip, end, 1), "P"))
+            continue;
+        pt_bytes record = read_part(&zip, end, END_LENGTH);
+        uint64_t size = pt_bytes_uint(record, END_DIRECTORY_SIZE, 4);
+        if (!pt_bytes_match(record, 0, "PK\5\6") ||
+            pt_bytes_uint(record, END_COMMENT_SIZE, 2) != comment || size > end)
             continue;
         /* A writer may count offsets from the start of the archive or of what it is appended to. */
-        uint64_t size = pt_bytes_uint(bytes, end + END_DIRECTORY_SIZE, 4);
-        pt_zip zip = {.bytes = bytes,
-                      .origin = end - size - pt_bytes_uint(bytes, end + END_DIRECTORY_OFFSET, 4)};
-        if (pt_bytes_part(bytes, end - size, size, &zip.directory))
-            return zip;
+        zip.origin = end - size - pt_bytes_uint(record, END_DIRECTORY_OFFSET, 4);
+        zip.directory = read_part(&zip, end - size, size);
+        break;
     }
-    return (pt_zip){0};
+    return zip;
 }
 
 static pt_bytes contents(const pt_zip *zip, uint64_t entry)
 {
-    uint64_t header = zip->origin + pt_bytes_uint(zip->directory, entry + ENTRY_HEADER_OFFSET, 4);
-    uint64_t start = header + HEADER_LENGTH +
-                     pt_bytes_uint(zip->bytes, header + HEADER_NAME_SIZE, 2) +
-                     pt_bytes_uint(zip->bytes, header + HEADER_EXTRA_SIZE, 2);
-    pt_bytes found = {0};
-    if (pt_bytes_match(zip->bytes, header, "PK\3\4") &&
-        pt_bytes_uint(zip->directory, entry + ENTRY_METHOD, 2) == METHOD_STORED)
-        pt_bytes_part(zip->bytes, start, pt_bytes_uint(zip->directory, entry + ENTRY_SIZE, 4),
-                      &found);
-    return found;
+    uint64_t at = zip->origin + pt_bytes_uint(zip->directory, entry + ENTRY_HEADER_OFFSET, 4);
+    pt_bytes header = read_part(zip, at, HEADER_LENGTH);
+    if (!pt_bytes_match(header, 0, "PK\3\4") ||
+        pt_bytes_uint(zip->directory, entry + ENTRY_METHOD, 2) != METHOD_STORED)
+        return (pt_bytes){0};
+    at += HEADER_LENGTH + pt_bytes_uint(header, HEADER_NAME_SIZE, 2) +
+          pt_bytes_uint(header, HEADER_EXTRA_SIZE, 2);
+    return read_part(zip, at, pt_bytes_uint(zip->directory, entry + ENTRY_SIZE, 4));
 }
 
 pt_bytes pt_zip_find(const pt_zip *zip, pt_bytes name)

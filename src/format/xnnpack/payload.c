@@ -7,9 +7,9 @@ enum { NODE_TAG, NODE_TABLE, NODE_CLAMP = 3 };
 
 static bool read_header(pt_xnn_payload *p)
 {
-    if (pt_delegate_split(p->call, "XH00", &p->fb.bytes, &p->data) &&
-        !pt_bytes_match(p->fb.bytes, MAGIC_AT, "XN00") &&
-        !pt_bytes_match(p->fb.bytes, MAGIC_AT, "XN01"))
+    if (pt_delegate_split(p->call, "XH00", &p->fb.span.bytes, &p->data) &&
+        !pt_bytes_match(p->fb.span.bytes, MAGIC_AT, "XN00") &&
+        !pt_bytes_match(p->fb.span.bytes, MAGIC_AT, "XN01"))
         pt_unsupported(p->g, "the payload is not an XNNPACK graph of version XN00 or XN01");
     return pt_graph_ok(p->g);
 }
