@@ -2,7 +2,7 @@
 #include "base/checked.h"
 #include "graph/constant.h"
 #include "vulkan/executor.h"
-#include "vulkan/kernels/kernels.h"
+#include "vulkan/kernels/joins.h"
 #include "vulkan/region.h"
 #include "vulkan/vulkan.h"
 #include "vulkan/weights.h"
@@ -112,20 +112,24 @@ static void choose_storage(const pt_step *given, pt_vk_step *step)
     }
 }
 
-static pteron_status prepare_step(pt_vk_device *device, stage *s, pt_step *given, pteron_error *err)
+static pteron_status begin_step(pt_vk_device *device, stage *s, pt_step *given, pt_vk_step *step,
+                                pteron_error *err)
 {
     const pt_node *node = given->node;
-    pt_vk_step *step = given->prepared = PT_NEW(&s->arena, pt_vk_step, 1);
-    if (!step)
-        return pt_fail_memory(err, sizeof *step);
+    given->prepared = step;
     *step = (pt_vk_step){device, node, kernel_for(node)};
     step->pass_count = PT_VK_PASSES + node->input_count / CONCAT_PARTS;
     step->passes = PT_NEW(&s->arena, pt_vk_pass, step->pass_count);
     step->constants = PT_NEW(&s->arena, pt_vk_constant, node->input_count);
     if (!step->passes || !step->constants)
         return pt_fail_memory(err, step->pass_count * sizeof(pt_vk_pass));
+    return PTERON_OK;
+}
 
-    step->kernel->describe(step);
+static pteron_status finish_step(pt_vk_device *device, stage *s, const pt_step *given,
+                                 pteron_error *err)
+{
+    pt_vk_step *step = given->prepared;
     choose_storage(given, step);
     PT_TRY(pt_vk_weights_hold(&s->holdings, step, err));
     for (pt_vk_pass *pass = step->passes; pass < step->passes + step->pass_count; pass++) {
@@ -140,6 +144,26 @@ static pteron_status prepare_step(pt_vk_device *device, stage *s, pt_step *given
     return PTERON_OK;
 }
 
+/* Prepares a step, and those that it is joined with. */
+static pteron_status prepare_joined(pt_vk_device *device, stage *s, pt_step *given,
+                                    pteron_error *err)
+{
+    const pt_vk_join *join = pt_vk_join_of(given);
+    pt_vk_step *members = PT_NEW(&s->arena, pt_vk_step, given->joins);
+    if (!members)
+        return pt_fail_memory(err, given->joins * sizeof *members);
+    for (size_t i = 0; i < given->joins; i++) {
+        PT_TRY(begin_step(device, s, &given[i], &members[i], err));
+        if (!join || !join->replaces)
+            members[i].kernel->describe(&members[i]);
+    }
+    if (join)
+        join->describe(given, members);
+    for (size_t i = 0; i < given->joins; i++)
+        PT_TRY(finish_step(device, s, &given[i], err));
+    return PTERON_OK;
+}
+
 static pteron_status prepare(pt_backend *backend, pt_step *steps, size_t count,
                              const pt_stage_options *options, void **prepared, pteron_error *err)
 {
@@ -151,8 +175,8 @@ static pteron_status prepare(pt_backend *backend, pt_step *steps, size_t count,
     if (!s)
         return pt_fail_memory(err, sizeof *s);
     *s = (stage){.arena = {backend->allocator}, .holdings = {device, &s->arena, weights}};
-    for (size_t i = 0; i < count; i++)
-        PT_TRY(prepare_step(device, s, &steps[i], err));
+    for (size_t i = 0; i < count; i += steps[i].joins)
+        PT_TRY(prepare_joined(device, s, &steps[i], err));
     PT_TRY(pt_vk_pipelines_compile(device, s->pipelines.at, s->pipelines.count, err));
     return pt_vk_weights_upload(&s->holdings, err);
 }
@@ -185,6 +209,7 @@ static void close_backend(pt_backend *backend)
 static const pt_backend_ops ops = {
     .close = close_backend,
     .claim = claim,
+    .join = pt_vk_join_steps,
     .prepare = prepare,
     .release = release,
     .scratch = pt_vk_measure_scratch,

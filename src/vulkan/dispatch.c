@@ -51,7 +51,7 @@ pt_vk_view pt_vk_result(const pt_vk_recorder *r, uint32_t result)
 pt_vk_view pt_vk_scratch(pt_vk_recorder *r, pteron_dtype dtype, int rank, const int64_t *shape)
 {
     pt_tensor tensor = pt_tensor_dense(NULL, dtype, rank, shape);
-    pt_vk_view view = view_of(r, &tensor, &r->launch->scratch);
+    pt_vk_view view = view_of(r, &tensor, &r->scratch);
     int64_t size = pt_ceil_div(pt_tensor_count(&tensor) * pteron_dtype_bits(dtype), 8);
     view.base += r->scratch_size;
     r->scratch_size += pt_round_up((size_t)size, r->device->backend.alignment);

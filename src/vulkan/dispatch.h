@@ -19,7 +19,10 @@ typedef struct pt_vk_recorder {
     const pt_plan *plan; /* NULL if the launch is only being asked how much scratch it takes. */
     const pt_launch *launch;
     const pt_vk_step *step;
+    pt_place scratch; /* Of the launch, or of its whole join. */
     size_t scratch_size;
+    pt_vk_view handed;        /* By one member of a join to a later one, in place of its result. */
+    const pt_launch *checked; /* The last whose indices were checked. */
 
     const pt_vk_ports *ports;
     const pt_vk_buffer *spill; /* It is made once its size is known. */

@@ -1,7 +1,7 @@
 #include "vulkan/executor.h"
 
 #include "base/checked.h"
-#include "vulkan/kernels/kernels.h"
+#include "vulkan/kernels/joins.h"
 #include "vulkan/script.h"
 
 enum {
@@ -28,12 +28,16 @@ typedef struct recording {
 
 /* ---- From launches to a schedule ---- */
 
+/* The first launch of a join stands for all of them. */
 static void record_launch(pt_vk_recorder *r, const pt_launch *launch)
 {
-    r->launch = launch;
-    r->step = launch->step->prepared;
+    if (launch->step->joins == 0)
+        return;
+    const pt_vk_join *join = pt_vk_join_of(launch->step);
+    pt_vk_enter_member(r, launch, 0);
+    r->scratch = launch->scratch;
     r->scratch_size = 0;
-    r->step->kernel->record(r);
+    (join ? join->record : r->step->kernel->record)(r);
 }
 
 size_t pt_vk_measure_scratch(pt_backend *backend, const pt_launch *launch)

@@ -1,7 +1,7 @@
 /* Gather and scatter. A pass of its own checks their indices, so that no shader writes to more than
  * one buffer; a gather runs beside it. */
 #include "base/checked.h"
-#include "vulkan/kernels/kernels.h"
+#include "vulkan/kernels/joins.h"
 
 enum { CHECK, MOVE };
 
@@ -55,8 +55,25 @@ static pt_vk_dispatch begin_picker(const pt_vk_recorder *r, size_t pass, int fir
     return d;
 }
 
-static void emit_check(pt_vk_recorder *r)
+static bool check_the_same(const pt_launch *a, const pt_launch *b)
 {
+    const pt_node *first = a->step->node, *second = b->step->node;
+    bool are_same = index_count(first) == index_count(second) &&
+                    first->attrs.along.wraps == second->attrs.along.wraps;
+    for (int i = 0; are_same && i < index_count(first); i++)
+        are_same = first->in[first_index(first) + i] == second->in[first_index(second) + i] &&
+                   a->in->tensor.shape[first->attrs.along.axis + i] ==
+                       b->in->tensor.shape[second->attrs.along.axis + i];
+    return are_same;
+}
+
+/* Every layer of a language model writes its cache at the same places. One check serves them all,
+ * which matters since each would wait for the scatters before it. */
+void pt_vk_emit_check(pt_vk_recorder *r)
+{
+    if (r->checked && check_the_same(r->checked, r->launch))
+        return;
+    r->checked = r->launch;
     pt_vk_dispatch d = begin_picker(r, CHECK, 0, &r->launch->in->tensor);
     pt_tensor picks = picks_of(r);
     d.operands[OPERAND_RESULT] = pt_vk_fault(r);
@@ -89,7 +106,7 @@ static void record_gather(pt_vk_recorder *r)
     const pt_tensor *x = &r->launch->in->tensor;
     const pt_tensor *result = &r->launch->out->tensor;
     int first = r->step->node->attrs.along.axis;
-    emit_check(r);
+    pt_vk_emit_check(r);
     pt_vk_dispatch d = begin_picker(r, MOVE, first, x);
     pt_vk_set_extents(&d, result->rank, result->shape);
     pt_vk_set_strides(&d, OPERAND_X, first);
@@ -125,7 +142,7 @@ static void record_scatter(pt_vk_recorder *r)
     int64_t inner = pt_vk_span(result, first + index_count(r->step->node), result->rank);
     pt_tensor shape = picks_of(r);
     int64_t picks = pt_tensor_count(&shape);
-    emit_check(r);
+    pt_vk_emit_check(r);
 
     pt_vk_dispatch d = begin_picker(r, MOVE, 0, result);
     d.operands[PICK_FAULT] = pt_vk_fault(r);

@@ -50,11 +50,21 @@ void pt_vk_fit_matvec(const pt_vk_step *step, pt_vk_pass *pass, pt_vk_sizes typi
     pt_vk_set_option(pass, MATVEC_OPTION_TURN, pt_ceil_div(loads, pt_ceil_div(loads, most)));
 }
 
+pt_vk_pass *pt_vk_matvec_pass(const pt_vk_step *step)
+{
+    pt_vk_pass *pass = step->passes;
+    while (pass->key.shader != PT_VK_MATVEC && pass->key.shader != PT_VK_MATVEC_SUBGROUPS)
+        pass++;
+    return pass;
+}
+
 void pt_vk_emit_matvec(pt_vk_recorder *r, pt_vk_dispatch *d, pt_vk_sizes sizes)
 {
     int32_t lanes = lanes_for(r->device, d->pass, sizes);
     int64_t loads = sizes.depth / pt_vk_option(d->pass, MATVEC_OPTION_STEP) / lanes;
     int64_t quads = pt_ceil_div(sizes.columns, 4);
+    if (pt_vk_option(d->pass, MATVEC_OPTION_PARTS))
+        d->operands[OPERAND_X] = r->handed;
     d->args[PRODUCT_ARG_LANES] = lanes;
     d->turns = loads + SWEEPS * (sizes.depth / SWEEP + GROUP_SIZE);
     pt_vk_emit(r, d, sizes.batch * sizes.rows * pt_ceil_div(quads, GROUP_SIZE / lanes));

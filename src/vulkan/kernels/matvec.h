@@ -9,6 +9,7 @@ enum { PT_VK_FEW_ROWS = 4 };
 
 /* For a pass that has a product's operands and options. */
 void pt_vk_fit_matvec(const pt_vk_step *step, pt_vk_pass *pass, pt_vk_sizes typical);
+pt_vk_pass *pt_vk_matvec_pass(const pt_vk_step *step); /* Which it must have. */
 void pt_vk_emit_matvec(pt_vk_recorder *r, pt_vk_dispatch *d, pt_vk_sizes sizes);
 
 #endif

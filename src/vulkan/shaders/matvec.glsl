@@ -76,6 +76,12 @@ void measure_row()
                              intBitsToFloat(LEAST_SCALE), SYMMETRIC != 0);
 }
 
+float level_of(float value)
+{
+    precise float level = roundEven(value * qparams.inverse) + qparams.zero;
+    return clamp(is_nan(level) ? 0 : level, intBitsToFloat(LOW), intBitsToFloat(HIGH));
+}
+
 void stage()
 {
     if (IS_LONG != 0)
@@ -83,9 +89,7 @@ void stage()
     EACH_HELD(i) {
         vec4 values = normalized(i);
         [[unroll]] for (int n = 0; n < 4; n++)
-            if (QUANTIZES != 0)
-                values[n] = quantize(QUANTIZES, values[n], qparams.inverse, qparams.zero) -
-                            qparams.zero;
+            values[n] = QUANTIZES != 0 ? level_of(values[n]) - qparams.zero : values[n];
         staged[i * GROUP_SIZE + local_index()] = values;
     }
     barrier();
