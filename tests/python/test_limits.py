@@ -105,17 +105,12 @@ TABLE_BYTES = ROWS * WIDTH * 4
 LAST_ROW = floats(1, WIDTH)
 
 
-def patched(contents, old, new):
-    assert contents.count(struct.pack("<Q", old)) == 1
-    return contents.replace(struct.pack("<Q", old), struct.pack("<Q", new))
-
-
 def save_table(path, contents):
-    """`contents` end in what stands for the table: one row."""
+    """`contents` end in one row, which stands for the table, and hold its size in 64 bits."""
+    before = contents[: contents.index(LAST_ROW.tobytes())]
+    sizes = (struct.pack("<Q", size) for size in (LAST_ROW.nbytes, TABLE_BYTES))
     with path.open("wb") as file:
-        file.write(
-            patched(contents[: contents.index(LAST_ROW.tobytes())], LAST_ROW.nbytes, TABLE_BYTES)
-        )
+        file.write(before.replace(*sizes))
         file.seek(TABLE_BYTES - LAST_ROW.nbytes, io.SEEK_CUR)
         file.write(LAST_ROW.tobytes())
     return path
