@@ -1,9 +1,11 @@
+#define _DEFAULT_SOURCE /* For madvise. */
 #include "base/memory.h"
 
 #include "base/checked.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 enum { CHUNK_BYTES = 32 * 1024, ARENA_ALIGNMENT = 16 };
 
@@ -15,7 +17,13 @@ static void *libc_allocate(void *context, size_t size, size_t alignment)
 {
     (void)context;
     void *memory;
-    return posix_memalign(&memory, alignment, size) == 0 ? memory : NULL;
+    if (posix_memalign(&memory, size < PT_HUGE_PAGE ? alignment : PT_HUGE_PAGE, size) != 0)
+        return NULL;
+#ifdef MADV_HUGEPAGE
+    if (size >= PT_HUGE_PAGE)
+        madvise(memory, size / PT_HUGE_PAGE * PT_HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+    return memory;
 }
 
 static void libc_release(void *context, void *memory)

@@ -8,6 +8,9 @@
 /* Of all that pt_allocate returns: a cache line and the widest vector. */
 #define PT_ALIGNMENT PTERON_ALIGNMENT
 
+/* The C library's allocator asks for huge pages under blocks of this size or more. */
+#define PT_HUGE_PAGE ((size_t)2 << 20)
+
 /* The given allocator, or the C library's for NULL. */
 pteron_allocator pt_allocator_or_default(const pteron_allocator *allocator);
 

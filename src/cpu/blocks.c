@@ -39,26 +39,41 @@ double pt_blocks_nanoseconds(const pt_blocks *all, double each)
     return results * (each + 0.1 + all->finisher.nanoseconds) + streaming;
 }
 
+/* With rows of its own, a thread finds its input in its cache from the layer before, but reads all
+ * of the weights, which takes a tall block to hide unless they are small. */
+static int64_t count_row_blocks(const pt_blocks *s, int64_t tallest, int64_t sharers)
+{
+    enum { SHORTEST_BLOCK = 12 };
+    bool is_small = s->panels.layout.matrix_bytes <= PT_SMALL_WEIGHTS;
+    int64_t height = s->patches.height, blocks = pt_ceil_div(height, tallest);
+    int64_t most = height / (is_small ? SHORTEST_BLOCK : PT_SHORT_BLOCK);
+    return pt_max(blocks, pt_min(pt_ceil_div(blocks, sharers) * sharers, most));
+}
+
+/* Each block of columns reads the rows again. */
+static int64_t narrowest_block(const pt_blocks *s)
+{
+    enum { CACHED_ROWS = 80 << 10, NARROW = 32, WIDE = 192 };
+    const pt_panel_layout *l = &s->panels.layout;
+    return pt_ceil_div(s->patches.height, s->row_blocks) * l->depth > CACHED_ROWS ? WIDE : NARROW;
+}
+
 static void choose_blocks(pt_blocks *s, int64_t tallest, int64_t threads, int64_t wanted)
 {
-    enum { STAGING_COLUMNS = 256, SHORTEST_BLOCK = 12 };
-    enum { NARROWEST_STRIP = 64, STRIP_ELEMENTS = 4096 };
+    enum { STAGING_COLUMNS = 256, NARROWEST_STRIP = 64, STRIP_ELEMENTS = 4096 };
     const pt_panel_layout *l = &s->panels.layout;
     int64_t height = s->patches.height, panels = pt_ceil_div(l->columns, l->panel);
     int64_t each = pt_ceil_div(wanted, pt_max(s->patches.sheets * s->groups, 1));
-    s->row_blocks = pt_ceil_div(height, tallest);
-    s->column_blocks = s->finisher.needs_staging ? pt_ceil_div(l->columns, STAGING_COLUMNS) : 1;
-    s->by_columns = pt_shares_channels(height, l->columns, l->matrix_bytes, threads) &&
-                    panels >= 2 * pt_min(each, threads);
-    if (!s->by_columns && each > 1) {
-        int64_t blocks = pt_max(s->row_blocks, pt_min(each, 2 * threads));
-        blocks = (int64_t)pt_round_up((size_t)blocks, (size_t)pt_min(each, threads));
-        s->row_blocks = pt_max(s->row_blocks, pt_min(blocks, height / SHORTEST_BLOCK));
-        each = pt_min(each, 2 * threads);
-    }
-    s->column_blocks = pt_max(s->column_blocks, pt_min(pt_ceil_div(each, s->row_blocks), panels));
-    if (s->by_columns && each > 1 && panels < 8 * threads && panels * s->row_blocks % threads &&
-        height >= 2 * SHORTEST_BLOCK * s->row_blocks)
+    int64_t sharers = pt_min(each, threads);
+    s->row_blocks = count_row_blocks(s, tallest, sharers);
+    int64_t blocks = pt_min(pt_ceil_div(each, s->row_blocks), l->columns / narrowest_block(s));
+    if (s->row_blocks % sharers)
+        blocks = pt_ceil_div(pt_max(blocks, 1), sharers) * sharers;
+    blocks =
+        pt_max(blocks, s->finisher.needs_staging ? pt_ceil_div(l->columns, STAGING_COLUMNS) : 1);
+    s->column_blocks = pt_min(blocks, panels);
+    if (panels < 4 * sharers && s->column_blocks * s->row_blocks % sharers &&
+        height >= 4 * PT_TILE_ROWS * s->row_blocks)
         s->row_blocks *= 2; /* So that two threads can share the odd panel. */
     s->widest = pt_ceil_div(panels, s->column_blocks) * l->panel;
     int64_t strips = STRIP_ELEMENTS / NARROWEST_STRIP / pt_ceil_div(height, s->row_blocks);
@@ -93,8 +108,8 @@ const pt_item *pt_item_at(const pt_blocks *all, int64_t item, void *workspace)
     const pt_panel_layout *l = &all->panels.layout;
     const pt_tensor *out = all->patches.out;
     int64_t down = all->row_blocks, across = all->groups * all->column_blocks;
-    int64_t row_block = (all->by_columns ? item : item / across) % down;
-    int64_t columns = (all->by_columns ? item / down : item) % across;
+    int64_t row_block = item / across % down;
+    int64_t columns = item % across;
     int64_t panels = pt_ceil_div(l->columns, l->panel), part = columns % all->column_blocks;
 
     pt_item *it = workspace;

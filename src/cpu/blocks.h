@@ -33,7 +33,6 @@ typedef struct pt_blocks {
     pt_finisher finisher;
 
     int64_t groups, row_blocks, column_blocks;
-    bool by_columns;       /* Threads get columns of their own, where otherwise they get rows. */
     int64_t widest, strip; /* The columns of a block, and those that the epilogue takes at once. */
     size_t finishing, staging; /* In the workspace. */
 } pt_blocks;

@@ -2,6 +2,7 @@
 #include "cpu/cpu.h"
 
 #include "cpu/join.h"
+#include "cpu/slabs.h"
 #include "plan/host.h"
 
 #include <math.h>
@@ -100,6 +101,7 @@ static const pt_join *join_of(const pt_step *step)
 typedef struct pt_cpu_stage {
     pt_arena arena;
     pt_weight_cache *cache;
+    pt_slabs slabs;
     PT_LIST(pt_weights *) weights;
 } pt_cpu_stage;
 
@@ -129,7 +131,7 @@ static void drop_weights(pt_cpu *cpu, pt_weight_cache *cache, pt_weights *weight
     if (!pt_weights_drop(cache, weights))
         return;
     atomic_fetch_sub(&cpu->base.held_bytes, weights->bytes);
-    pt_release(&cache->allocator, weights);
+    pt_slabs_release(&cache->allocator, weights);
 }
 
 /* False if memory ran out. */
@@ -155,12 +157,12 @@ pteron_status pt_prepare_weights(pt_preparer *p, pt_weight_key key, const pt_pac
     pt_weight_cache *cache = p->stage->cache;
     pt_weights *found = pt_weights_find(cache, key);
     pt_weights *weights =
-        found ? found : pt_allocate(&cache->allocator, PT_ALIGNMENT + packer->bytes);
+        found ? found : pt_slabs_take(&p->stage->slabs, PT_ALIGNMENT + packer->bytes);
     if (!weights)
         return pt_fail_memory(p->err, packer->bytes);
     *packer->data = (char *)weights + PT_ALIGNMENT;
     if (!found && !pack(p, packer)) {
-        pt_release(&cache->allocator, weights);
+        pt_slabs_release(&cache->allocator, weights);
         return pt_fail_memory(p->err, packer->workspace);
     }
     if (!found) {
@@ -188,6 +190,22 @@ static pteron_status prepare_step(pt_preparer *p, pt_step *step)
     return kernel && kernel->prepare ? kernel->prepare(p, own) : PTERON_OK;
 }
 
+/* Roughly, since it does not know how each kernel lays its weights out. */
+static size_t packed_bytes(const pt_step *steps, size_t count)
+{
+    size_t total = 0;
+    for (const pt_step *step = steps; step < steps + count; step++) {
+        pt_tensor w;
+        if (!(step->claim.packed >> PT_PRODUCT_W & 1) ||
+            !pt_constant_tensor(step->node->in[PT_PRODUCT_W], &w))
+            continue;
+        int64_t bits = pt_is_float(w.dtype) ? 32 : pteron_dtype_bits(w.dtype);
+        double bytes = (double)pt_tensor_count(&w) * (double)bits / 8;
+        total = (size_t)fmin((double)total + bytes, INT32_MAX);
+    }
+    return total;
+}
+
 static pteron_status cpu_prepare(pt_backend *backend, pt_step *steps, size_t count,
                                  const pt_stage_options *options, void **prepared,
                                  pteron_error *err)
@@ -198,6 +216,9 @@ static pteron_status cpu_prepare(pt_backend *backend, pt_step *steps, size_t cou
         return pt_fail_memory(err, sizeof *stage);
     stage->arena.allocator = options->allocator;
     stage->cache = options->own_weights ? options->own_weights : &cpu->weights;
+    /* A session's own memory is measured to the byte, and so has none to spare. */
+    stage->slabs =
+        (pt_slabs){&stage->cache->allocator, options->own_weights ? 0 : packed_bytes(steps, count)};
     pt_preparer p = {
         cpu->isa,          NULL, &stage->arena, err, cpu, stage, pt_team_enter(cpu->team),
         options->precision};
@@ -205,6 +226,7 @@ static pteron_status cpu_prepare(pt_backend *backend, pt_step *steps, size_t cou
     for (size_t i = 0; i < count && status == PTERON_OK; i++)
         status = prepare_step(&p, &steps[i]);
     pt_team_leave(p.team);
+    pt_slabs_finish(&stage->slabs);
     return status;
 }
 

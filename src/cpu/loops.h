@@ -261,6 +261,9 @@ typedef struct pt_row_loops {
     void (*fold)(const pt_fold *call);
     void (*weigh)(const pt_weigh *call);
 
+    /* Replaces x with e^(x - its greatest), or zeros if that is minus infinity. Returns the sum. */
+    float (*exponentiate)(float *x, int64_t count);
+
     /* out[r] = scale * (the dot product of x with row r). */
     void (*score)(const float *x, const float *rows, int64_t stride, int64_t count, int64_t depth,
                   float scale, float *out);

@@ -83,3 +83,23 @@ pt_packer pt_slices_packer(pt_panels *panels, const pt_slice_loops *loops)
     packer.workspace = (size_t)(panels->layout.depth * loops->panel) * sizeof(float);
     return packer;
 }
+
+void pt_slices_multiply(const pt_panels *panels, const pt_gemm *whole, float *staged)
+{
+    const pt_panel_layout *l = &panels->layout;
+    pt_gemm call = *whole;
+    call.staged = staged;
+    for (int64_t slice = 0; slice < l->slices; slice++) {
+        call.x.depth = pt_slice_depth(l, slice);
+        call.addend_stride = slice ? whole->out_stride : whole->addend_stride;
+        panels->loops->stage(&whole->x, slice * l->slice_depth, call.x.depth, staged);
+        for (int64_t column = 0; column < l->columns; column += l->panel) {
+            pt_panel panel = pt_panel_at(panels, 0, column);
+            call.columns = panel.columns;
+            call.w = (const float *)panel.w.words + slice * l->slice_words * panel.width;
+            call.out = whole->out + column;
+            call.addend = slice ? call.out : whole->addend ? whole->addend + column : NULL;
+            panels->loops->multiply(&call);
+        }
+    }
+}

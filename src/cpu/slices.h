@@ -18,6 +18,9 @@ void pt_slices_pack(const pt_panels *panels, const pt_panel *panel, const float 
 /* Lays out and packs a whole product, as one part. */
 pt_packer pt_slices_packer(pt_panels *panels, const pt_slice_loops *loops);
 
+/* Stages x a slice at a time, and does the call with all of the panels. It has no bias or clamp. */
+void pt_slices_multiply(const pt_panels *panels, const pt_gemm *whole, float *staged);
+
 static inline int64_t pt_slice_depth(const pt_panel_layout *l, int64_t slice)
 {
     return pt_min(l->slice_depth, l->part_depth - slice * l->slice_depth);

@@ -4,19 +4,15 @@
  * transposed, with a column for each query: the band is then the only thing to pack, keys are read
  * where they lie, and the softmax works across lanes and never along them. With only a few queries,
  * as when decoding, each takes its dot products with the keys directly. */
-#include "cpu/kernel.h"
+#include "cpu/attention.h"
 #include "cpu/strided.h"
 
 #include <math.h>
 
-enum { BATCH, HEADS, TOKENS, FEATURES };
 enum { NARROW_BAND = 64, WIDE_BAND = 256, KEY_BLOCK = 96, FEW_QUERIES = 4 };
 
 typedef struct attention_state {
-    const pt_isa *isa;
-    pt_attention_attrs attrs;
-    const pt_tensor *q, *k, *v, *mask, *position, *out;
-    int64_t heads, queries, keys, depth, values;
+    pt_attention_operands is;
     int64_t band, bands;
     size_t packed, sums, scores, block; /* In the workspace. */
 } attention_state;
@@ -37,31 +33,38 @@ static bool attention_claim(const pt_node *node, pt_claim *claim)
     return true;
 }
 
-static int64_t start_of(const pt_tensor *t, int64_t batch, int64_t head, int64_t token)
+static const char *attention_rename(const pt_machine *machine, const pt_node *node)
 {
-    return t->offset + batch * t->stride[BATCH] + head * t->stride[HEADS] +
-           token * t->stride[TOKENS];
+    return pt_attention_loops_for(machine, node) ? "attention_sliced" : NULL;
+}
+
+static pteron_status attention_prepare(pt_preparer *p, void *prepared)
+{
+    *(const pt_slice_loops **)prepared =
+        pt_attention_loops_for(&(pt_machine){p->isa, p->precision}, p->node);
+    return PTERON_OK;
 }
 
 static band band_at(const attention_state *s, int64_t item)
 {
-    int64_t first = item % s->bands * s->band, head = item / s->bands % s->heads;
-    int64_t batch = item / s->bands / s->heads, key_head = head / (s->heads / s->k->shape[HEADS]);
+    int64_t first = item % s->bands * s->band, head = item / s->bands % s->is.heads;
+    int64_t batch = item / s->bands / s->is.heads,
+            key_head = head / (s->is.heads / s->is.k->shape[PT_HEADS]);
     int64_t position =
-        s->position->dtype ? *(const int64_t *)pt_tensor_start(s->position) : s->keys;
+        s->is.position->dtype ? *(const int64_t *)pt_tensor_start(s->is.position) : s->is.keys;
     return (band){first,
-                  pt_min(s->band, s->queries - first),
-                  pt_max(pt_min(position, s->keys), -s->queries) + first,
-                  start_of(s->q, batch, head, first),
-                  start_of(s->k, batch, key_head, 0),
-                  start_of(s->v, batch, key_head, 0),
-                  start_of(s->mask, batch, head, first),
-                  ((batch * s->queries + first) * s->heads + head) * s->values};
+                  pt_min(s->band, s->is.queries - first),
+                  pt_max(pt_min(position, s->is.keys), -s->is.queries) + first,
+                  pt_token_position(s->is.q, batch, head, first),
+                  pt_token_position(s->is.k, batch, key_head, 0),
+                  pt_token_position(s->is.v, batch, key_head, 0),
+                  pt_token_position(s->is.mask, batch, head, first),
+                  ((batch * s->is.queries + first) * s->is.heads + head) * s->is.values};
 }
 
 static int64_t visible_keys(const attention_state *s, int64_t last_key)
 {
-    return pt_max(pt_min(last_key + 1, s->keys), 0);
+    return pt_max(pt_min(last_key + 1, s->is.keys), 0);
 }
 
 static const float *floats_at(const pt_tensor *t, int64_t position)
@@ -74,23 +77,23 @@ static const float *floats_at(const pt_tensor *t, int64_t position)
 static void attend_singly(const void *state, int64_t first, int64_t end, void *workspace)
 {
     const attention_state *s = state;
-    const pt_row_loops *loops = s->isa->rows;
+    const pt_row_loops *loops = s->is.isa->rows;
     float *weights = workspace;
     for (int64_t item = first; item < end; item++) {
         band b = band_at(s, item);
         int64_t keys = visible_keys(s, b.last_key);
-        float *out = (float *)s->out->data + b.out;
+        float *out = (float *)s->is.out->data + b.out;
         if (keys == 0) {
-            memset(out, 0, (size_t)s->values * sizeof *out);
+            memset(out, 0, (size_t)s->is.values * sizeof *out);
             continue;
         }
-        loops->score(floats_at(s->q, b.q), floats_at(s->k, b.k), s->k->stride[TOKENS], keys,
-                     s->depth, s->attrs.scale, weights);
-        for (int64_t key = 0; s->mask->dtype && key < keys; key++)
-            weights[key] += *floats_at(s->mask, b.mask + key * s->mask->stride[FEATURES]);
-        loops->softmax(weights, keys, (pt_softmax_attrs){.safe = s->attrs.safe}, weights);
-        loops->blend(weights, floats_at(s->v, b.v), NULL, s->v->stride[TOKENS], keys, s->values,
-                     out);
+        loops->score(floats_at(s->is.q, b.q), floats_at(s->is.k, b.k), s->is.k->stride[PT_TOKENS],
+                     keys, s->is.depth, s->is.attrs.scale, weights);
+        for (int64_t key = 0; s->is.mask->dtype && key < keys; key++)
+            weights[key] += *floats_at(s->is.mask, b.mask + key * s->is.mask->stride[PT_FEATURES]);
+        loops->softmax(weights, keys, (pt_softmax_attrs){.safe = s->is.attrs.safe}, weights);
+        loops->blend(weights, floats_at(s->is.v, b.v), NULL, s->is.v->stride[PT_TOKENS], keys,
+                     s->is.values, out);
     }
 }
 
@@ -104,16 +107,16 @@ typedef struct panel {
 
 static panel panel_at(const attention_state *s, const band *b, int64_t first, char *workspace)
 {
-    int64_t count = pt_min(s->isa->floats->panel, b->count - first);
-    int64_t width = (int64_t)pt_round_up((size_t)count, (size_t)s->isa->floats->lanes);
-    float *sums = (float *)(workspace + s->sums) + first * (s->values + 2);
+    int64_t count = pt_min(s->is.isa->floats->panel, b->count - first);
+    int64_t width = (int64_t)pt_round_up((size_t)count, (size_t)s->is.isa->floats->lanes);
+    float *sums = (float *)(workspace + s->sums) + first * (s->is.values + 2);
     return (panel){first,
                    count,
                    width,
-                   (float *)(workspace + s->packed) + first * s->depth,
+                   (float *)(workspace + s->packed) + first * s->is.depth,
                    sums,
-                   sums + s->values * width,
-                   sums + (s->values + 1) * width};
+                   sums + s->is.values * width,
+                   sums + (s->is.values + 1) * width};
 }
 
 /* Multiplies each column by its factor, using the map's own pass. */
@@ -121,21 +124,22 @@ static void scale_columns(const attention_state *s, float *matrix, int64_t rows,
                           float *factors)
 {
     pt_span all = {(char *)matrix, width * 4, false};
-    s->isa->maps->floats.apply[PT_FN_MUL](
+    s->is.isa->maps->floats.apply[PT_FN_MUL](
         &(pt_pass){rows, width, all, {all, {(char *)factors, 0, false}}});
 }
 
 static void begin_panel(const attention_state *s, const band *b, const panel *p)
 {
-    int64_t step = s->q->stride[TOKENS];
+    int64_t step = s->is.q->stride[PT_TOKENS];
     if (p->count < p->width)
-        memset(p->packed, 0, (size_t)(s->depth * p->width) * sizeof(float));
+        memset(p->packed, 0, (size_t)(s->is.depth * p->width) * sizeof(float));
     pt_copy_matrix((pt_matrix){p->packed, 0, p->width, 1},
-                   (pt_matrix){s->q->data, b->q + p->first * step, 1, step}, s->depth, p->count, 4);
+                   (pt_matrix){s->is.q->data, b->q + p->first * step, 1, step}, s->is.depth,
+                   p->count, 4);
     for (int64_t i = 0; i < p->width; i++)
-        p->maxima[i] = s->attrs.scale;
-    scale_columns(s, p->packed, s->depth, p->width, p->maxima);
-    memset(p->sums, 0, (size_t)((s->values + 2) * p->width) * sizeof(float));
+        p->maxima[i] = s->is.attrs.scale;
+    scale_columns(s, p->packed, s->is.depth, p->width, p->maxima);
+    memset(p->sums, 0, (size_t)((s->is.values + 2) * p->width) * sizeof(float));
     for (int64_t i = 0; i < p->width; i++)
         p->maxima[i] = -INFINITY;
 }
@@ -143,13 +147,13 @@ static void begin_panel(const attention_state *s, const band *b, const panel *p)
 static void end_panel(const attention_state *s, const band *b, const panel *p)
 {
     for (int64_t i = 0; i < p->width; i++) {
-        bool gives_zeros = s->attrs.safe || visible_keys(s, b->last_key + p->first + i) == 0;
+        bool gives_zeros = s->is.attrs.safe || visible_keys(s, b->last_key + p->first + i) == 0;
         p->totals[i] = p->totals[i] == 0 && gives_zeros ? 0 : 1 / p->totals[i];
     }
-    scale_columns(s, p->sums, s->values, p->width, p->totals);
-    int64_t step = s->heads * s->values;
-    pt_copy_matrix((pt_matrix){s->out->data, b->out + p->first * step, step, 1},
-                   (pt_matrix){p->sums, 0, 1, p->width}, p->count, s->values, 4);
+    scale_columns(s, p->sums, s->is.values, p->width, p->totals);
+    int64_t step = s->is.heads * s->is.values;
+    pt_copy_matrix((pt_matrix){s->is.out->data, b->out + p->first * step, step, 1},
+                   (pt_matrix){p->sums, 0, 1, p->width}, p->count, s->is.values, 4);
 }
 
 /* A block of keys, and the rows of the transpose of its values. */
@@ -166,55 +170,56 @@ static void attend_block(const attention_state *s, const band *b, const panel *p
     int64_t keys = pt_min(block->count, visible_keys(s, last_key + p->count - 1) - block->first);
     if (keys <= 0)
         return;
-    if (s->mask->dtype) {
-        int64_t by_key = s->mask->stride[FEATURES], by_query = s->mask->stride[TOKENS];
+    if (s->is.mask->dtype) {
+        int64_t by_key = s->is.mask->stride[PT_FEATURES], by_query = s->is.mask->stride[PT_TOKENS];
         int64_t start = b->mask + p->first * by_query + block->first * by_key;
         if (p->count < p->width)
             memset(scores, 0, (size_t)(keys * p->width) * sizeof *scores);
         pt_copy_matrix((pt_matrix){scores, 0, p->width, 1},
-                       (pt_matrix){s->mask->data, start, by_key, by_query}, keys, p->count, 4);
+                       (pt_matrix){s->is.mask->data, start, by_key, by_query}, keys, p->count, 4);
     }
     pt_gemm call = {
-        .x = {block->keys, .count = keys, .taps = 1, .depth = s->depth},
+        .x = {block->keys, .count = keys, .taps = 1, .depth = s->is.depth},
         .x_step = 1,
         .columns = p->width,
         .w = p->packed,
-        .addend = s->mask->dtype ? scores : NULL,
+        .addend = s->is.mask->dtype ? scores : NULL,
         .out = scores,
         .addend_stride = p->width,
         .out_stride = p->width,
     };
-    s->isa->floats->gemm(&call);
-    s->isa->rows->weigh(&(pt_weigh){scores, p->sums, p->maxima, p->totals, keys, s->values,
-                                    p->width, last_key - block->first});
-    call.x = (pt_rows){block->features, .count = s->values, .taps = 1, .depth = keys};
-    call.x_step = s->values;
+    s->is.isa->floats->gemm(&call);
+    s->is.isa->rows->weigh(&(pt_weigh){scores, p->sums, p->maxima, p->totals, keys, s->is.values,
+                                       p->width, last_key - block->first});
+    call.x = (pt_rows){block->features, .count = s->is.values, .taps = 1, .depth = keys};
+    call.x_step = s->is.values;
     call.w = scores;
     call.addend = call.out = p->sums;
-    s->isa->floats->gemm(&call);
+    s->is.isa->floats->gemm(&call);
 }
 
 static void attend_band(const attention_state *s, const band *b, key_block *block, char *workspace)
 {
     panel panels[WIDE_BAND / 4];
     int count = 0;
-    for (int64_t first = 0; first < b->count; first += s->isa->floats->panel) {
+    for (int64_t first = 0; first < b->count; first += s->is.isa->floats->panel) {
         panels[count] = panel_at(s, b, first, workspace);
         begin_panel(s, b, &panels[count++]);
     }
     int64_t keys = visible_keys(s, b->last_key + b->count - 1);
     /* The blocks are the same for every band, so that results do not depend on the bands' size. */
-    int64_t all = visible_keys(s, b->last_key - b->first + s->queries - 1);
+    int64_t all = visible_keys(s, b->last_key - b->first + s->is.queries - 1);
     int64_t size = all ? pt_ceil_div(all, pt_ceil_div(all, KEY_BLOCK)) : 0;
     for (block->first = 0; block->first < keys; block->first += size) {
         block->count = pt_min(size, keys - block->first);
         for (int64_t i = 0; i < block->count; i++)
-            block->keys[i] = floats_at(s->k, b->k + (block->first + i) * s->k->stride[TOKENS]);
+            block->keys[i] =
+                floats_at(s->is.k, b->k + (block->first + i) * s->is.k->stride[PT_TOKENS]);
         /* Values are read down their columns, which a wide stride would put in one cache set. */
-        int64_t step = s->v->stride[TOKENS];
-        pt_copy_matrix((pt_matrix){workspace + s->block, 0, s->values, 1},
-                       (pt_matrix){s->v->data, b->v + block->first * step, step, 1}, block->count,
-                       s->values, 4);
+        int64_t step = s->is.v->stride[PT_TOKENS];
+        pt_copy_matrix((pt_matrix){workspace + s->block, 0, s->is.values, 1},
+                       (pt_matrix){s->is.v->data, b->v + block->first * step, step, 1},
+                       block->count, s->is.values, 4);
         for (int i = 0; i < count; i++)
             attend_block(s, b, &panels[i], block, (float *)(workspace + s->scores));
     }
@@ -226,7 +231,7 @@ static void attend_bands(const void *state, int64_t first, int64_t end, void *wo
 {
     const attention_state *s = state;
     key_block block = {.features = workspace};
-    for (int64_t i = 0; i < s->values; i++)
+    for (int64_t i = 0; i < s->is.values; i++)
         block.features[i] = (const float *)((char *)workspace + s->block) + i;
     for (int64_t item = first; item < end; item++) {
         band b = band_at(s, item);
@@ -249,7 +254,7 @@ static void attention_record(pt_recorder *r, void *state)
 {
     attention_state *s = state;
     const pt_tensor *q = &r->in[PT_ATTENTION_Q], *v = &r->in[PT_ATTENTION_V];
-    *s = (attention_state){
+    s->is = (pt_attention_operands){
         .isa = r->isa,
         .attrs = r->node->attrs.attention,
         .q = q,
@@ -258,30 +263,34 @@ static void attention_record(pt_recorder *r, void *state)
         .mask = &r->in[PT_ATTENTION_MASK],
         .position = &r->in[PT_ATTENTION_POSITION],
         .out = r->out,
-        .heads = q->shape[HEADS],
-        .queries = q->shape[TOKENS],
-        .keys = v->shape[TOKENS],
-        .depth = q->shape[FEATURES],
-        .values = v->shape[FEATURES],
+        .heads = q->shape[PT_HEADS],
+        .queries = q->shape[PT_TOKENS],
+        .keys = v->shape[PT_TOKENS],
+        .depth = q->shape[PT_FEATURES],
+        .values = v->shape[PT_FEATURES],
     };
-    bool is_few = s->queries < FEW_QUERIES;
-    int64_t heads = q->shape[BATCH] * s->heads;
-    s->band = is_few ? 1 : choose_band(heads, s->queries, r->threads);
-    s->bands = pt_ceil_div(s->queries, s->band);
+    const pt_slice_loops *loops = *(const pt_slice_loops *const *)r->prepared;
+    if (loops && pt_attention_record_sliced(r, &s->is, loops))
+        return;
+    bool is_few = s->is.queries < FEW_QUERIES;
+    int64_t heads = q->shape[PT_BATCH] * s->is.heads;
+    s->band = is_few ? 1 : choose_band(heads, s->is.queries, r->threads);
+    s->bands = pt_ceil_div(s->is.queries, s->band);
     size_t size = 0;
-    pt_reserve(&size, is_few ? s->keys * 4 : s->values * (int64_t)sizeof(void *));
+    pt_reserve(&size, is_few ? s->is.keys * 4 : s->is.values * (int64_t)sizeof(void *));
     if (!is_few) {
-        s->packed = pt_reserve(&size, s->band * s->depth * 4);
-        s->sums = pt_reserve(&size, s->band * (s->values + 2) * 4);
+        s->packed = pt_reserve(&size, s->band * s->is.depth * 4);
+        s->sums = pt_reserve(&size, s->band * (s->is.values + 2) * 4);
         s->scores = pt_reserve(&size, KEY_BLOCK * r->isa->floats->panel * 4);
-        s->block = pt_reserve(&size, KEY_BLOCK * s->values * 4);
+        s->block = pt_reserve(&size, KEY_BLOCK * s->is.values * 4);
     }
 
     double products =
-        (double)(heads * s->queries) * (double)s->keys * (double)(s->depth + s->values);
+        (double)(heads * s->is.queries) * (double)s->is.keys * (double)(s->is.depth + s->is.values);
     pt_record_job(r, is_few ? attend_singly : attend_bands, s, heads * s->bands,
                   products * (is_few ? 0.1 : 0.03), size);
 }
 
-const pt_kernel pt_kernel_attention = {attention_claim, NULL, attention_record, 0,
-                                       sizeof(attention_state)};
+const pt_kernel pt_kernel_attention = {attention_claim,         attention_prepare,
+                                       attention_record,        sizeof(pt_slice_loops *),
+                                       sizeof(attention_state), attention_rename};

@@ -27,6 +27,20 @@ INLINE vf join(pt_combine combine, vf so_far, vf next)
     return (vf)((vi)extreme | v_is_nan(next));
 }
 
+INLINE float join_lanes(pt_combine combine, vf all)
+{
+    if (combine == PT_COMBINE_SUM)
+        return v_sum(all);
+    float lanes[2 * LANES];
+    UNROLLED
+    for (int half = LANES / 2; half; half /= 2) {
+        v_store(lanes, all);
+        v_store(lanes + LANES, all);
+        all = join(combine, all, v_load(lanes + half));
+    }
+    return all[0];
+}
+
 /* With `squares` it takes the square of each element's distance from `center`. */
 INLINE float join_row(const float *x, int64_t count, pt_combine combine, bool squares, float center)
 {
@@ -45,16 +59,7 @@ INLINE float join_row(const float *x, int64_t count, pt_combine combine, bool sq
         vf next = v_load_padded(x + at, count - at, squares ? center : identity(combine));
         all = squares ? v_fma(next - center, next - center, all) : join(combine, all, next);
     }
-    if (combine == PT_COMBINE_SUM)
-        return v_sum(all);
-    float lanes[2 * LANES];
-    UNROLLED
-    for (int half = LANES / 2; half; half /= 2) {
-        v_store(lanes, all);
-        v_store(lanes + LANES, all);
-        all = join(combine, all, v_load(lanes + half));
-    }
-    return all[0];
+    return join_lanes(combine, all);
 }
 
 /* Long rows are summed in pieces, which keeps the rounding error that of a short one. */
@@ -210,6 +215,35 @@ static void weigh(const pt_weigh *shared)
     }
 }
 
+static float exponentiate(float *x, int64_t count)
+{
+    const int chains = CHAINS;
+    vf peaks[CHAINS];
+    EACH_CHAIN(i)
+        peaks[i] = v_splat(-INFINITY);
+    int64_t at = 0;
+    for (; at + CHAINED <= count; at += CHAINED)
+        EACH_CHAIN(i)
+            peaks[i] = v_max(v_load(x + at + i * LANES), peaks[i]);
+    for (; at < count; at += LANES)
+        peaks[0] = v_max(v_load_padded(x + at, count - at, -INFINITY), peaks[0]);
+    float peak =
+        join_lanes(PT_COMBINE_MAX, v_max(v_max(peaks[0], peaks[1]), v_max(peaks[2], peaks[3])));
+    peak = peak > -INFINITY ? peak : 0;
+
+    vf total = v_splat(0);
+    for (at = 0; at + LANES <= count; at += LANES) {
+        vf weight = v_exp2_negative((v_load(x + at) - peak) * LOG2_E);
+        v_store(x + at, weight);
+        total += weight;
+    }
+    if (at == count)
+        return v_sum(total);
+    vf weight = v_exp2_negative((v_load_padded(x + at, count - at, -INFINITY) - peak) * LOG2_E);
+    v_store_some(x + at, weight, count - at);
+    return v_sum(total + weight);
+}
+
 INLINE void score_rows(const float *x, const float *rows, int64_t stride, int chains, int64_t depth,
                        float scale, float *out)
 {
@@ -260,4 +294,5 @@ static void blend(const float *weights, const float *rows, const int64_t *offset
         blend_vectors(weights, rows + at, offsets, stride, count, 1, columns - at, out + at);
 }
 
-const pt_row_loops PT_FOR_ISA(pt_row_loops) = {softmax, norm, reduce, fold, weigh, score, blend};
+const pt_row_loops PT_FOR_ISA(pt_row_loops) = {softmax, norm,         reduce, fold,
+                                               weigh,   exponentiate, score,  blend};
