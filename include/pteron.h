@@ -282,7 +282,7 @@ typedef struct pteron_device_options {
     /* "cpu"        Tuned kernels; the default.
      * "vulkan"     The best Vulkan device, or a software one if there is no other.
      * "vulkan:N"   The Nth, as pteron_device_list numbers them.
-     * "auto"       The best hardware GPU, or else the CPU.
+     * "auto"       The best hardware GPU, or else the CPU. See pteron_session_device.
      * "reference"  Each operator's scalar definition, with nothing fused: slow, for comparison. */
     const char *name;
 
@@ -295,6 +295,7 @@ typedef struct pteron_device_info {
     const char *description; /* The hardware, and the kernels chosen for it. */
     uint32_t is_software;    /* A Vulkan driver that computes on the CPU. */
     uint32_t threads;        /* The CPU threads of an open device. */
+    const char *reason;      /* Why "auto" took the CPU; otherwise NULL. */
 } pteron_device_info;
 
 /* Calls `visit` for the CPU, then for each Vulkan device. `info` lasts for that call. A machine
@@ -313,6 +314,9 @@ PTERON_API const pteron_device_info *pteron_device_describe(const pteron_device 
 
 /* The bytes that the device now holds for buffers, packed weights, activations and state. */
 PTERON_API size_t pteron_device_held_bytes(const pteron_device *device);
+
+/* Frees the compiled pipelines that no session uses. Sessions may be running meanwhile. */
+PTERON_API void pteron_device_purge(pteron_device *device);
 
 /* ---- Buffers ---- */
 
@@ -412,9 +416,22 @@ PTERON_API pteron_status pteron_session_create(pteron_model *model,
 
 PTERON_API void pteron_session_free(pteron_session *session);
 
+/* The device that the session computes on, which it holds. If "auto" found a GPU and that runs out
+ * of memory or is lost, the session moves to the CPU and makes the call again. It stays, and fails,
+ * while it has pools, a GPU's buffer bound, or state that has changed since the last full reset. */
+PTERON_API pteron_device *pteron_session_device(const pteron_session *session);
+
 /* Checks and optimizes a method, packs its weights and builds its pipelines, or refuses it if it
  * cannot run. A method's first run does this if nothing has. */
 PTERON_API pteron_status pteron_session_prepare(pteron_session *session, const char *method,
+                                                pteron_error *err);
+
+/* Prepares a method and runs it once, on these inputs or on zeros of the declared extents if
+ * `inputs` is NULL, so that the next run with those extents is as quick as any. That run writes the
+ * outputs and calls custom operators as usual, but leaves state as it was; it is left out if the
+ * state has changed since the last full reset. Zeros that the method refuses are no error. */
+PTERON_API pteron_status pteron_session_prewarm(pteron_session *session, const char *method,
+                                                const pteron_tensor *inputs, size_t input_count,
                                                 pteron_error *err);
 
 /* Runs a method. The inputs are read and never written, and must match it in count, dtype, rank

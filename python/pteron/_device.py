@@ -31,6 +31,8 @@ class DeviceInfo:
     """Whether it is a Vulkan driver that computes on the CPU."""
     threads: int
     """The CPU threads of a session's device."""
+    reason: str | None = None
+    """Why "auto" took the CPU."""
 
 
 def device_info(info: CDeviceInfo) -> DeviceInfo:
@@ -39,6 +41,7 @@ def device_info(info: CDeviceInfo) -> DeviceInfo:
         description=decode(info.description),
         is_software=bool(info.is_software),
         threads=info.threads,
+        reason=decode(info.reason) or None,
     )
 
 

@@ -114,6 +114,7 @@ class CDeviceInfo(Structure):
         ("description", c_char_p),
         ("is_software", c_uint32),
         ("threads", c_uint32),
+        ("reason", c_char_p),
     )
 
 

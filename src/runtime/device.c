@@ -56,10 +56,11 @@ static pteron_status open_backends(pteron_device *device, const pteron_device_op
     device->optimizes = strcmp(name, "reference") != 0;
     if (!device->optimizes)
         return pt_reference_open(allocator, &device->host, err);
+    device->is_auto = strcmp(name, "auto") == 0;
     if (parse_vulkan(name, &choice))
         PT_TRY(open_vulkan(device, choice, theirs, options->cache_dir, err));
-    else if (strcmp(name, "auto") == 0) /* Whatever keeps it from a GPU, the CPU will do. */
-        open_vulkan(device, PT_VULKAN_BEST_HARDWARE, NULL, options->cache_dir, NULL);
+    else if (device->is_auto) /* Whatever keeps it from a GPU, the CPU will do. */
+        open_vulkan(device, PT_VULKAN_BEST_HARDWARE, NULL, options->cache_dir, &device->reason);
     else if (strcmp(name, "cpu") != 0)
         return pt_fail(err, PTERON_BAD_ARGUMENT,
                        "the device is '%s', wanted cpu, vulkan, vulkan:N, auto or reference", name);
@@ -90,6 +91,8 @@ pteron_status pt_device_open(const pteron_device_options *options,
     device->main = device->main ? device->main : device->host;
     device->info = device->main->info;
     device->info.threads = device->host->info.threads;
+    device->info.reason =
+        device->is_auto && device->main == device->host ? device->reason.message : NULL;
     *out = device;
     return PTERON_OK;
 }
@@ -102,16 +105,46 @@ pteron_status pteron_device_open(const pteron_device_options *options, pteron_de
     return pt_device_open(options, NULL, out, err);
 }
 
+pteron_device *pt_device_cpu_of(pteron_device *parent, const char *reason)
+{
+    pteron_device *device = pt_allocate(&parent->allocator, sizeof *device);
+    if (!device)
+        return NULL;
+    atomic_fetch_add(&parent->holders, 1);
+    *device = (pteron_device){1,
+                              parent->allocator,
+                              parent->host,
+                              parent->host,
+                              parent->optimizes,
+                              parent->host->info,
+                              .parent = parent};
+    pt_error_set(&device->reason, PTERON_DEVICE_ERROR, "%s", reason);
+    device->info.reason = device->reason.message;
+    return device;
+}
+
 void pteron_device_free(pteron_device *device)
 {
     if (!device || atomic_fetch_sub(&device->holders, 1) != 1)
         return;
     if (device->main && device->main != device->host)
         device->main->ops->close(device->main);
-    if (device->host)
+    if (device->host && !device->parent)
         device->host->ops->close(device->host);
+    pteron_device *parent = device->parent;
     pteron_allocator allocator = device->allocator;
     pt_release(&allocator, device);
+    pteron_device_free(parent);
+}
+
+void pteron_device_purge(pteron_device *device)
+{
+#ifdef PT_WITH_VULKAN
+    if (device && device->main != device->host)
+        pt_vulkan_purge(device->main);
+#else
+    (void)device;
+#endif
 }
 
 const pteron_device_info *pteron_device_describe(const pteron_device *device)
