@@ -12,9 +12,9 @@ static void follow(pt_graph *g, const void *context)
     ((const recipe *)context)->build(g);
 }
 
-static void import(const pt_model_file *file, size_t method, pt_graph *g)
+static void import(const pt_model_file *file, size_t method, pt_reading *reading, pt_graph *g)
 {
-    (void)method;
+    (void)method, (void)reading;
     follow(g, file->parsed);
 }
 
@@ -36,6 +36,7 @@ pteron_model *test_built_model(void (*build)(pt_graph *g))
     atomic_init(&model->holders, 1);
     model->format = &format;
     file->arena.allocator = allocator;
+    model->pieces = (pt_pieces){PT_MUTEX_INIT, {allocator}};
     file->parsed = pt_arena_copy(&file->arena, &(recipe){build}, sizeof(recipe));
 
     pt_graph *g;

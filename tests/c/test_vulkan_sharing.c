@@ -202,6 +202,14 @@ static int start_app(void **state)
     return 0;
 }
 
+/* The layer of Debian 12 races with a timeline semaphore that the host signals, and times out. */
+static int start_app_unvalidated(void **state)
+{
+    unsetenv("VK_INSTANCE_LAYERS");
+    start_app(state);
+    return setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation", 1);
+}
+
 static int stop_app(void **state)
 {
     pteron_device_free(app.pteron);
@@ -511,11 +519,10 @@ static void *produce_late(void *context)
     return NULL;
 }
 
-static void a_run_lies_between_the_apps_semaphores(void **state)
+static void a_run_lies_between_timeline_values(void **state)
 {
     (void)state;
     VkSemaphore timeline = make_semaphore(VK_SEMAPHORE_TYPE_TIMELINE);
-    VkSemaphore binary = make_semaphore(VK_SEMAPHORE_TYPE_BINARY);
     pteron_session *session =
         bound_session(running_sums, COUNT, wrap(ON_HOST, 0, BYTES), wrap(OUTPUTS, 0, BYTES));
     run(session);
@@ -525,8 +532,6 @@ static void a_run_lies_between_the_apps_semaphores(void **state)
     assert_true(pt_thread_start(&producer, produce_late, &timeline));
     run(session);
     pt_thread_join(producer);
-    TEST_OK(pteron_vulkan_signal(app.pteron, binary, 0, &err));
-    TEST_OK(pteron_vulkan_wait(app.pteron, binary, 0, &err));
     TEST_OK(pteron_vulkan_signal(app.pteron, timeline, 7, &err));
     VkSemaphoreWaitInfo wait = {VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, .semaphoreCount = 1,
                                 .pSemaphores = &timeline, .pValues = &(uint64_t){7}};
@@ -535,6 +540,19 @@ static void a_run_lies_between_the_apps_semaphores(void **state)
     pteron_session_free(session);
     expect_buffer(OUTPUTS, 0, triangle);
     vkDestroySemaphore(app.device, timeline, NULL);
+}
+
+/* The layer reports a wait that nothing signals, and a second signal with no wait between. */
+static void a_binary_semaphore_is_signalled_and_waited_for(void **state)
+{
+    (void)state;
+    VkSemaphore binary = make_semaphore(VK_SEMAPHORE_TYPE_BINARY);
+    for (int round = 0; round < 2; round++) {
+        TEST_OK(pteron_vulkan_signal(app.pteron, binary, 0, &err));
+        TEST_OK(pteron_vulkan_wait(app.pteron, binary, 0, &err));
+    }
+    assert_int_equal(app.submits, 4);
+    VK_OK(vkQueueWaitIdle(app.queue));
     vkDestroySemaphore(app.device, binary, NULL);
 }
 
@@ -613,7 +631,9 @@ int main(void)
         APP_TEST(an_output_may_wrap_the_bytes_of_an_input, ""),
         APP_TEST(a_short_output_leaves_its_neighbours_alone, ""),
         APP_TEST(a_wrapped_buffer_is_written_and_read_from_its_offset, ""),
-        APP_TEST(a_run_lies_between_the_apps_semaphores, ""),
+        cmocka_unit_test_prestate_setup_teardown(a_run_lies_between_timeline_values,
+                                                 start_app_unvalidated, stop_app, ""),
+        APP_TEST(a_binary_semaphore_is_signalled_and_waited_for, ""),
         APP_TEST(only_what_the_app_enabled_is_used, ""),
         APP_TEST(mistakes_are_named, ""),
     };
