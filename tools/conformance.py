@@ -1,4 +1,4 @@
-"""Runs each line of tests/conformance.txt through the shared folder's check.py.
+"""Runs each line of tests/conformance.txt, or of another such file, through check.py.
 
 Vulkan runs under the validation layer, and any message from it is a failure.
 """
@@ -50,9 +50,11 @@ def passes(checker: Path, line: str) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Runs the conformance cases.")
     parser.add_argument("shared", type=Path, help="the folder that holds cases/ and tools/")
-    checker = parser.parse_args().shared.resolve() / "tools" / "check.py"
+    parser.add_argument("lines", type=Path, nargs="?", default=ROOT / "tests" / "conformance.txt")
+    arguments = parser.parse_args()
+    checker = arguments.shared.resolve() / "tools" / "check.py"
     require_layer()
-    lines = (ROOT / "tests" / "conformance.txt").read_text().splitlines()
+    lines = arguments.lines.read_text().splitlines()
     commands = [line for line in lines if line and not line.startswith("#")]
     if failed := [line for line in commands if not passes(checker, line)]:
         sys.exit("\n".join(f"failed: check.py {line}" for line in failed))

@@ -32,6 +32,12 @@ typedef struct pt_claim {
      * no bit: its x is always in the result's memory already. */
     uint32_t overwrites;
 
+    /* A float32 value may be kept in halves, if its step can write that, all its readers can read
+     * that, and one would round it to halves in any case. Its operands then have that dtype. A step
+     * that `picks` gives elements of its inputs, which are rounded if its result is. */
+    uint32_t reads_halves, rounds;
+    bool writes_halves, picks;
+
     /* Set by `join` on the first step: the values between the joined steps keep their memory. */
     bool stores_inner;
 } pt_claim;
@@ -49,8 +55,17 @@ typedef struct pt_step {
      * leaves the stage or is state. */
     uint32_t last_reader;
 
+    /* Known from `prepare` on. */
+    uint32_t inputs_in_halves;
+    bool result_in_halves;
+
     void *prepared; /* The back end's own. */
 } pt_step;
+
+static inline bool pt_step_reads_halves(const pt_step *step, uint32_t input)
+{
+    return input < 32 && step->inputs_in_halves >> input & 1;
+}
 
 /* Whether an input that is not packed reaches the step where it lies, and not through a copy. */
 bool pt_step_reads_in_place(const pt_step *step, uint32_t input);

@@ -28,11 +28,18 @@ static pt_place *place_of(const planner *p, const pt_storage *storage)
 
 /* ---- Sizes and strides ---- */
 
+static pt_tensor tensor_in(const planner *p, const pt_value *value, const pt_storage *storage)
+{
+    pt_tensor t = pt_value_tensor(value, p->env);
+    t.dtype = storage && storage->in_halves ? PTERON_FLOAT16 : t.dtype;
+    return t;
+}
+
 static pteron_status measure(planner *p, const pt_storage *storage)
 {
     const pt_backend *backend = p->stage->backend;
     const char *origin = storage->value->node->origin;
-    pt_tensor t = pt_value_tensor(storage->value, p->env);
+    pt_tensor t = tensor_in(p, storage->value, storage);
     size_t *size = &p->places[storage->index].size;
     if (p->env->fault || !pt_dense_bytes(t.dtype, t.rank, t.shape, size) ||
         (uint64_t)*size > PT_MAX_TENSOR_BYTES)
@@ -54,7 +61,7 @@ static pt_operand lay_out(planner *p, const pt_input_ref *ref)
 {
     if (!ref->value)
         return (pt_operand){0};
-    pt_operand operand = {pt_value_tensor(ref->value, p->env)};
+    pt_operand operand = {tensor_in(p, ref->value, ref->storage)};
     if (ref->storage && ref->storage->is_unstored)
         operand.place.pool = PT_UNSTORED;
     if (!ref->storage && !ref->is_packed) {
@@ -77,7 +84,7 @@ static pteron_status add_launch(planner *p, const pt_task *task, const pt_step *
     for (uint32_t i = 0; i < node->input_count; i++)
         l->in[i] = lay_out(p, &task->in[i]);
     for (uint32_t i = 0; i < node->output_count; i++) {
-        l->out[i].tensor = pt_value_tensor(&node->out[i], p->env);
+        l->out[i].tensor = tensor_in(p, &node->out[i], task->out[i]);
         l->out[i].place.pool = task->out[i]->is_unstored ? PT_UNSTORED : PT_ABSENT;
     }
     if (p->env->fault)

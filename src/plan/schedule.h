@@ -24,6 +24,9 @@ typedef struct pt_storage {
     const pt_state *state;   /* If this is state's own memory. */
     struct pt_storage *home; /* Whose memory it has: itself, unless it takes another's over. */
     size_t first, last;      /* The tasks that first write it and last touch it. */
+
+    bool in_halves;
+    bool needs_floats, is_rounded_whole, is_read_unrounded; /* What that is decided by. */
 } pt_storage;
 
 /* A value, and the storage of its root. A constant has none. */
@@ -113,5 +116,7 @@ bool pt_stage_finish(pt_stage *stage, pt_arena *arena, uint32_t *marks);
 
 /* Offers the back end each run of kernels, using the stage's array of steps as its room. */
 bool pt_stage_join(pt_stage *stage, const pteron_allocator *allocator);
+
+void pt_stage_choose_halves(pt_stage *stage);
 
 #endif

@@ -74,6 +74,7 @@ static bool can_overwrite(const pt_task *task, uint32_t input, size_t now)
     const pt_value *result = task->step.node->out;
     if (!is_last_read(ref, now) || ref->storage->home->state || !is_private(task->out[0]) ||
         pt_dtype_size(ref->value->dtype) != pt_dtype_size(result->dtype) ||
+        ref->storage->in_halves != task->out[0]->in_halves ||
         !pt_shape_same(&ref->value->shape, &result->shape))
         return false;
     for (uint32_t i = 0; i < task->step.node->input_count; i++)
@@ -153,6 +154,7 @@ bool pt_stage_finish(pt_stage *stage, pt_arena *arena, uint32_t *marks)
     stage->steps = PT_NEW(arena, pt_step, stage->tasks.count);
     if (!stage->steps || !pt_stage_join(stage, &arena->allocator))
         return false;
+    pt_stage_choose_halves(stage);
     for (size_t now = 0; now < stage->tasks.count; now++)
         work_in_place(&stage->tasks.at[now], now);
     if (!list_dependencies(stage, arena, marks))

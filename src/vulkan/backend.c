@@ -57,7 +57,6 @@ static bool computes_in_float64(const pt_node *node)
 static bool claim(pt_backend *backend, const pt_node *node, const pt_stage_options *options,
                   pt_claim *out)
 {
-    (void)options;
     const pt_vk_kernel *kernel = kernel_for(node);
     *out = kernel->claim;
     if (node->op == PT_OP_COPY)
@@ -66,6 +65,8 @@ static bool claim(pt_backend *backend, const pt_node *node, const pt_stage_optio
         return false;
     if (kernel->refine && !kernel->refine(node, out))
         return false;
+    if (kernel->rounds && options->precision == PTERON_PRECISION_F16)
+        out->rounds = kernel->rounds(node);
     const pt_step step = {node, *out};
     for (uint32_t i = 0; i < node->input_count; i++) {
         const pt_value *input = node->in[i];
@@ -117,7 +118,7 @@ static pteron_status begin_step(pt_vk_device *device, stage *s, pt_step *given, 
 {
     const pt_node *node = given->node;
     given->prepared = step;
-    *step = (pt_vk_step){device, node, kernel_for(node)};
+    *step = (pt_vk_step){device, node, kernel_for(node), given};
     step->pass_count = PT_VK_PASSES + node->input_count / CONCAT_PARTS;
     step->passes = PT_NEW(&s->arena, pt_vk_pass, step->pass_count);
     step->constants = PT_NEW(&s->arena, pt_vk_constant, node->input_count);

@@ -30,8 +30,9 @@ enum {
 };
 
 /* The first bit of each field of a format, above the operand's number. An absent operand's is 0.
- * The last two say how an epilogue's operand varies. */
-enum { FORMAT_SLOT = 4, FORMAT_DTYPE = 6, FORMAT_BY_ROW = 11, FORMAT_BY_COLUMN = 12 };
+ * Two say how an epilogue's operand varies. With the last, a float32 is kept in memory as a half,
+ * which loads and stores see to. */
+enum { FORMAT_SLOT = 4, FORMAT_DTYPE = 6, FORMAT_BY_ROW = 11, FORMAT_BY_COLUMN, FORMAT_HALVES };
 
 /* The same for a step of a map, above its function. Each field takes five bits. */
 enum { STEP_A = 7, STEP_B = 12, STEP_C = 17, STEP_ARGUMENT = 22, STEP_RESULT = 27 };
@@ -51,8 +52,10 @@ enum {
     WINDOW_STRIDE,
     WINDOW_DILATION,
     WINDOW_BEFORE,
-    WINDOW_AFTER
+    WINDOW_AFTER,
+    WINDOW_STEP /* For a conv: the strides of x, with two more rows. */
 };
+enum { WINDOW_IMAGE_ROW = 3, WINDOW_CHANNEL_ROW };
 
 enum { MAP_OPTION_LOOPS };
 
@@ -141,8 +144,10 @@ enum {
     PRODUCT_OPTION_AXES,                            /* Of the window; 0 if there is none. */
     PRODUCT_OPTION_SIZE,                            /* Three of them. */
     PRODUCT_OPTION_TRANSPOSED = PRODUCT_OPTION_SIZE + 3,
-    PRODUCT_OPTION_BLOCKED, /* The weights' scale changes along the depth. */
-    PRODUCT_OPTION_SPLIT,   /* The result is a partial sum for each part of the depth. */
+    PRODUCT_OPTION_BLOCKED,      /* The weights' scale changes along the depth. */
+    PRODUCT_OPTION_SPLIT,        /* The result is a partial sum for each part of the depth. */
+    PRODUCT_OPTION_FEW_CHANNELS, /* If not 0, x has so many, which may have any stride. */
+    PRODUCT_OPTION_INTEGER_SUMS,
     PRODUCT_OPTION_TILE,
 };
 enum {
@@ -167,6 +172,7 @@ enum {
  * of columns, and the depth of a turn. */
 enum { TILE_THREADS_ACROSS = 8, TILE_THREADS_DOWN = GROUP_SIZE / TILE_THREADS_ACROSS };
 enum { PRODUCT_OPTION_SHARED_X = PRODUCT_OPTION_TILE + 1, PRODUCT_OPTION_SHARED_W };
+enum { PRODUCT_OPTION_X_IN_VECTORS = PRODUCT_OPTION_SHARED_W + 1, PRODUCT_OPTION_HAS_W_ZERO };
 
 /* A matvec may first normalize and quantize its rows, and may compute a twin: a second product of
  * them, which is its epilogue's one other operand. These take the numbers of a map's operands. */
@@ -216,5 +222,28 @@ enum {
 };
 enum { ATTENTION_MOST_PARTS = 8, ATTENTION_MOST_QUARTETS = 2 };
 enum { ATTENTION_TILE_QUERIES = 32, ATTENTION_TILE_KEYS = 64, ATTENTION_TILE_WIDTH = 64 };
+
+/* ---- Products and attention on the matrix units ---- */
+
+enum {
+    MATRIX_OPTION_THREADS = PRODUCT_OPTION_TILE,
+    MATRIX_OPTION_ROWS,
+    MATRIX_OPTION_COLUMNS,
+    MATRIX_OPTION_TURN,
+    MATRIX_OPTION_AHEAD,
+    MATRIX_OPTION_FEATURES,
+    TENSOR_OPTION_EDGES, /* Some tile or turn may reach past its tensor. */
+    FRAGMENT_OPTION_ROWS,
+    FRAGMENT_OPTION_COLUMNS,
+    FRAGMENT_OPTION_DEPTH,
+    FRAGMENT_OPTION_SHARED, /* In vectors. */
+    FRAGMENT_OPTION_DOWN,   /* The grid of subgroups. */
+    FRAGMENT_OPTION_ACROSS,
+    FRAGMENT_OPTION_DEEP,
+    FRAGMENT_OPTION_BUFFERS,
+    FRAGMENT_OPTION_ROUNDS,
+    FRAGMENT_OPTION_X_OCTETS,
+    FRAGMENT_OPTION_W_OCTETS,
+};
 
 #endif

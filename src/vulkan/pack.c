@@ -42,7 +42,10 @@ static inline void move_element(const pt_tensor *from, int64_t position, const p
 {
     const uint8_t *source = from->data;
     uint8_t *bytes = to->data;
-    if (from->dtype != to->dtype) {
+    if (from->dtype == PTERON_FLOAT32 && to->dtype == PTERON_FLOAT16) {
+        uint16_t half = pt_f32_to_f16(((const float *)from->data)[position]);
+        memcpy(bytes + 2 * target, &half, 2);
+    } else if (from->dtype != to->dtype) {
         pt_number value = pt_tensor_load(from, position);
         pt_tensor_store(to, target, pt_fn_evaluate(PT_FN_CAST, from->dtype, to->dtype, &value));
     } else if (bits == 32) {

@@ -37,6 +37,7 @@ void pt_vk_add_map(pt_vk_step *step, size_t number, pteron_dtype first)
 {
     const pt_map *map = step->node->map;
     pt_vk_pass *pass = pt_vk_add_pass(step, number, PT_VK_MAP, pt_map_dtype(map));
+    pt_vk_declare_result(step, pass);
     set_steps(pass, map);
     pt_vk_set_option(pass, MAP_OPTION_LOOPS, has_looped_step(map));
     if (first)
@@ -93,11 +94,13 @@ void pt_vk_add_epilogue(const pt_vk_step *step, pt_vk_pass *pass, bool is_wide)
 {
     const pt_node *node = step->node;
     pt_vk_set_option(pass, OPTION_WIDE_RESULT, is_wide);
-    if (!node->map || !pt_vk_fuses_epilogue(node, is_wide))
+    if (!pt_vk_fuses_epilogue(node, is_wide))
+        return;
+    pt_vk_declare_result(step, pass);
+    if (!node->map)
         return;
     set_steps(pass, node->map);
     pass->has_epilogue = true;
-    pt_vk_declare(pass, OPERAND_RESULT, node->out->dtype);
     for (uint32_t i = 1; i < node->map->operand_count; i++) {
         int operand = OPERAND_MAP + (int)i;
         const pt_shape *shape = &node->in[input_of_operand(node, i)]->shape;

@@ -42,6 +42,11 @@ typedef enum pt_vk_shader {
     PT_VK_SORT,
     PT_VK_TIES,
     PT_VK_TILES,
+    PT_VK_BYTE_TILES, /* From here on they are of the higher tiers. */
+    PT_VK_ATTENTION_KHR,
+    PT_VK_MATRICES_KHR,
+    PT_VK_ATTENTION_NV2,
+    PT_VK_MATRICES_NV2,
     PT_VK_SHADERS
 } pt_vk_shader;
 

@@ -24,12 +24,19 @@ void pt_vk_declare(pt_vk_pass *pass, int operand, pteron_dtype dtype)
     pass->key.constants[operand] = (uint32_t)operand | (uint32_t)dtype << FORMAT_DTYPE;
 }
 
+void pt_vk_declare_result(const pt_vk_step *step, pt_vk_pass *pass)
+{
+    pt_vk_declare(pass, OPERAND_RESULT, step->node->out->dtype);
+    pt_vk_mark_halves(pass, OPERAND_RESULT, step->planned->result_in_halves);
+}
+
 void pt_vk_declare_input(const pt_vk_step *step, pt_vk_pass *pass, int operand, uint32_t input)
 {
     if (input >= step->node->input_count || !step->node->in[input])
         return;
     const pt_vk_recipe *recipe = &step->constants[input].recipe;
     pt_vk_declare(pass, operand, recipe->layout ? recipe->dtype : step->node->in[input]->dtype);
+    pt_vk_mark_halves(pass, operand, pt_step_reads_halves(step->planned, input));
     pass->inputs[operand] = input + 1;
 }
 
@@ -55,8 +62,10 @@ pteron_dtype pt_vk_moved_dtype(pteron_dtype dtype)
 void pt_vk_declare_moved(const pt_vk_step *step, pt_vk_pass *pass, int operand, uint32_t input)
 {
     pt_vk_declare_input(step, pass, operand, input);
-    if (pass->inputs[operand])
-        pt_vk_declare(pass, operand, pt_vk_moved_dtype(step->node->in[input]->dtype));
+    if (!pass->inputs[operand])
+        return;
+    pt_vk_declare(pass, operand, pt_vk_moved_dtype(step->node->in[input]->dtype));
+    pt_vk_mark_halves(pass, operand, pt_step_reads_halves(step->planned, input));
 }
 
 bool pt_vk_is_wide(pt_int extent, int64_t parts)

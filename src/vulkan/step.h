@@ -51,6 +51,7 @@ typedef struct pt_vk_step {
     const pt_vk_device *device;
     const pt_node *node;
     const struct pt_vk_kernel *kernel;
+    const pt_step *planned;
     pt_vk_constant *constants; /* One for each input. */
     pt_vk_pass *passes;        /* Each kernel numbers its own. An unused one has no shader. */
     size_t pass_count;
@@ -63,6 +64,19 @@ pt_vk_pass *pt_vk_add_pass(pt_vk_step *step, size_t number, pt_vk_shader shader,
 
 /* Declares an operand that the kernel supplies to each dispatch. */
 void pt_vk_declare(pt_vk_pass *pass, int operand, pteron_dtype dtype);
+
+/* Declares that the pass writes the node's result. */
+void pt_vk_declare_result(const pt_vk_step *step, pt_vk_pass *pass);
+
+static inline void pt_vk_mark_halves(pt_vk_pass *pass, int operand, bool in_halves)
+{
+    pass->key.constants[operand] |= (uint32_t)in_halves << FORMAT_HALVES;
+}
+
+static inline bool pt_vk_in_halves(const pt_vk_pass *pass, int operand)
+{
+    return pass->key.constants[operand] >> FORMAT_HALVES & 1;
+}
 
 /* Declares one that is an input of the node, if that is present. */
 void pt_vk_declare_input(const pt_vk_step *step, pt_vk_pass *pass, int operand, uint32_t input);

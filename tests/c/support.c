@@ -172,12 +172,14 @@ void test_choose_inputs(test_run *run, int round)
     free(env.stamps);
 }
 
-test_run *test_prepare(pteron_device *device, test_build build, const void *context, uint64_t seed)
+test_run *test_prepare_with(pteron_precision precision, pteron_device *device, test_build build,
+                            const void *context, uint64_t seed)
 {
     test_run *run = calloc(1, sizeof *run);
     test_internals *internals = run->internals = calloc(1, sizeof *internals);
     *internals = (test_internals){build, context, seed};
-    pt_context_init(&internals->session, &(pteron_session_options){.device = device}, NULL);
+    pt_context_init(&internals->session,
+                    &(pteron_session_options){.device = device, .precision = precision}, NULL);
     pt_graph *g;
     if (pt_graph_create(&device->allocator, import, run, &g, &run->error) == PTERON_OK &&
         pt_executable_create(&internals->session, g, &internals->executable, &run->error) ==
@@ -186,6 +188,11 @@ test_run *test_prepare(pteron_device *device, test_build build, const void *cont
         test_choose_inputs(run, 0);
     }
     return run;
+}
+
+test_run *test_prepare(pteron_device *device, test_build build, const void *context, uint64_t seed)
+{
+    return test_prepare_with(PTERON_PRECISION_F32, device, build, context, seed);
 }
 
 pteron_status test_execute(test_run *run)
@@ -205,6 +212,11 @@ void test_run_free(test_run *run)
     pt_context_free(&run->internals->session);
     free(run->internals);
     free(run);
+}
+
+const pt_executable *test_executable(const test_run *run)
+{
+    return run->internals->executable;
 }
 
 const pteron_step_info *test_step(const test_run *run, size_t index)
@@ -312,7 +324,7 @@ void test_compare(pteron_device *device, const test_comparison *c)
 {
     pteron_device *oracle = test_device("reference", 1);
     test_run *reference = test_prepare(oracle, c->build, c->context, c->seed);
-    test_run *run = test_prepare(device, c->build, c->context, c->seed);
+    test_run *run = test_prepare_with(c->precision, device, c->build, c->context, c->seed);
     pteron_error err = {PTERON_OK};
     int round = 0;
     while (compare_round(run, reference, round, c, &err) == PTERON_OK && round + 1 < c->rounds)

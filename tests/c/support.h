@@ -59,8 +59,11 @@ typedef struct test_run {
 
 /* Neither fails the test when the library does: they leave that in `error`. */
 test_run *test_prepare(pteron_device *device, test_build build, const void *context, uint64_t seed);
+test_run *test_prepare_with(pteron_precision precision, pteron_device *device, test_build build,
+                            const void *context, uint64_t seed);
 pteron_status test_execute(test_run *run);
 void test_run_free(test_run *run);
+const struct pt_executable *test_executable(const test_run *run);
 
 /* Replaces the inputs with those of a round of a comparison. */
 void test_choose_inputs(test_run *run, int round);
@@ -77,10 +80,11 @@ typedef struct test_comparison {
     test_build build;
     const void *context;
     uint64_t seed;
-    int rounds;          /* Runs on the one preparation, each with new inputs. 0 means 1. */
-    double tolerance;    /* A float may be off by this times (|wanted| + mean |wanted|). */
-    int64_t steps;       /* And an integer by this much. */
-    bool allow_fallback; /* Otherwise every step must be on the device. */
+    int rounds;                 /* Runs on the one preparation, each with new inputs. 0 means 1. */
+    double tolerance;           /* A float may be off by this times (|wanted| + mean |wanted|). */
+    int64_t steps;              /* And an integer by this much. */
+    bool allow_fallback;        /* Otherwise every step must be on the device. */
+    pteron_precision precision; /* Of the device's session. */
 } test_comparison;
 
 /* Fails the test, naming the seed and printing the graph, unless the device's results are those of

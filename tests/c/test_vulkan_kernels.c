@@ -62,9 +62,11 @@ static void large_tiles_and_split_depths_match(void **state)
     pt_vk_limits own = vulkan->limits;
     for (const tiling *row = tilings; row < tilings + PT_COUNT(tilings); row++) {
         vulkan->limits.cores = row->cores;
-        pt_vk_tile tile = pt_vk_choose_tile(vulkan, row->sizes);
+        pt_vk_pass pass = {{PT_VK_TILES}};
+        pt_vk_fit_tiles(vulkan, &pass, row->sizes);
+        pt_vk_tile tile = pt_vk_tile_of(&pass);
         assert_memory_equal(&tile, &row->tile, sizeof tile);
-        assert_int_equal(pt_vk_choose_splits(vulkan, row->sizes, tile) > 1, row->splits);
+        assert_int_equal(pt_vk_cut_tiles(vulkan, &pass, row->sizes).splits > 1, row->splits);
         compare(device, residual_layer, row, 2e-5);
     }
     vulkan->limits = own;

@@ -1,9 +1,11 @@
 /* Attention, in tiles of queries or a query at a time. Neither stores the scores. */
 #include "base/checked.h"
 #include "vulkan/kernels/kernels.h"
+#include "vulkan/kernels/matrices.h"
 
 enum { BATCH, HEADS, TOKENS, FEATURES, RANK }; /* The axes of the operands. */
 enum { FEW, MERGE, MANY };
+enum { ROUNDED = 1 << PT_ATTENTION_Q | 1 << PT_ATTENTION_K | 1 << PT_ATTENTION_V };
 enum {
     FEW_QUERIES = 4,
     KEYS_A_QUARTET = 4 * GROUP_SIZE / (ATTENTION_TILE_WIDTH / 4), /* Of all a workgroup's teams. */
@@ -18,13 +20,32 @@ static const int operands[PT_ATTENTION_INPUTS] = {
     [PT_ATTENTION_POSITION] = ATTENTION_POSITION,
 };
 
-static bool has_wide_rows(const pt_value *v)
+/* Whether the rows of q, k and v are known to be aligned runs of so many vectors of four. */
+static bool has_wide_rows(const pt_node *node, int64_t vectors)
 {
-    bool is_wide = pt_vk_is_wide(v->shape.dim[FEATURES], 1) &&
-                   (!v->layout || pt_vk_is_wide(v->layout->offset, 1));
-    for (int axis = 0; v->layout && axis < FEATURES; axis++)
-        is_wide &= pt_int_is(v->shape.dim[axis], 1) || pt_vk_is_wide(v->layout->stride[axis], 1);
+    bool is_wide = true;
+    for (uint32_t i = PT_ATTENTION_Q; i <= PT_ATTENTION_V; i++) {
+        const pt_value *v = node->in[i];
+        is_wide &= pt_vk_is_wide(v->shape.dim[FEATURES], vectors) &&
+                   (!v->layout || pt_vk_is_wide(v->layout->offset, vectors));
+        for (int axis = 0; v->layout && axis < FEATURES; axis++)
+            is_wide &=
+                pt_int_is(v->shape.dim[axis], 1) || pt_vk_is_wide(v->layout->stride[axis], vectors);
+    }
     return is_wide;
+}
+
+static bool refine(const pt_node *node, pt_claim *claim)
+{
+    claim->reads_halves = ROUNDED;
+    claim->writes_halves =
+        has_wide_rows(node, 1) && node->in[PT_ATTENTION_Q]->shape.dim[TOKENS]->low > FEW_QUERIES;
+    return true;
+}
+
+static uint32_t rounds(const pt_node *node)
+{
+    return node->in[PT_ATTENTION_Q]->shape.dim[TOKENS]->high > FEW_QUERIES ? ROUNDED : 0;
 }
 
 static void add_attention(pt_vk_step *step, size_t number, pt_vk_shader shader)
@@ -33,10 +54,7 @@ static void add_attention(pt_vk_step *step, size_t number, pt_vk_shader shader)
     for (uint32_t i = 0; i < PT_ATTENTION_INPUTS; i++)
         pt_vk_declare_input(step, pass, operands[i], i);
     pt_vk_set_option(pass, ATTENTION_OPTION_SAFE, step->node->attrs.attention.safe);
-    pt_value *const *in = step->node->in;
-    pt_vk_set_option(pass, ATTENTION_OPTION_WIDE,
-                     has_wide_rows(in[PT_ATTENTION_Q]) && has_wide_rows(in[PT_ATTENTION_K]) &&
-                         has_wide_rows(in[PT_ATTENTION_V]));
+    pt_vk_set_option(pass, ATTENTION_OPTION_WIDE, has_wide_rows(step->node, 1));
 }
 
 int pt_vk_attention_parts(const pt_vk_device *device, const pt_node *node)
@@ -64,13 +82,22 @@ static void add_few(pt_vk_step *step)
                   PTERON_FLOAT32);
 }
 
+static void add_many(pt_vk_step *step)
+{
+    add_attention(step, MANY, PT_VK_ATTENTION_TILES);
+    pt_vk_declare_result(step, &step->passes[MANY]);
+    if (step->planned->claim.rounds && step->device->abilities.tier >= PT_VK_TIER_KHR &&
+        has_wide_rows(step->node, 2))
+        pt_vk_fit_matrix_attention(step, &step->passes[MANY]);
+}
+
 static void describe(pt_vk_step *step)
 {
     pt_int queries = step->node->in[PT_ATTENTION_Q]->shape.dim[TOKENS];
     if (queries->low <= FEW_QUERIES)
         add_few(step);
     if (queries->high > FEW_QUERIES)
-        add_attention(step, MANY, PT_VK_ATTENTION_TILES);
+        add_many(step);
 }
 
 static pt_vk_dispatch begin_attention(const pt_vk_recorder *r, size_t pass)
@@ -127,9 +154,10 @@ static void record_many(pt_vk_recorder *r)
     const int64_t *v = r->launch->in[PT_ATTENTION_V].tensor.shape;
     pt_vk_dispatch d = begin_attention(r, MANY);
     d.turns = pt_ceil_div(v[TOKENS], GROUP_SIZE) * (q[FEATURES] + 2 * GROUP_SIZE);
-    pt_vk_emit(r, &d,
-               q[BATCH] * q[HEADS] * pt_ceil_div(q[TOKENS], ATTENTION_TILE_QUERIES) *
-                   pt_ceil_div(v[FEATURES], ATTENTION_TILE_WIDTH));
+    bool is_plain = d.pass->key.shader == PT_VK_ATTENTION_TILES;
+    int64_t queries = is_plain ? ATTENTION_TILE_QUERIES : pt_vk_option(d.pass, MATRIX_OPTION_ROWS);
+    int64_t across = is_plain ? pt_ceil_div(v[FEATURES], ATTENTION_TILE_WIDTH) : 1;
+    pt_vk_emit(r, &d, q[BATCH] * q[HEADS] * pt_ceil_div(q[TOKENS], queries) * across);
 }
 
 static void record(pt_vk_recorder *r)
@@ -142,6 +170,8 @@ const pt_vk_kernel pt_vk_attention_kernel = {
     .claim = {"attention", .strided = 1 << PT_ATTENTION_MASK,
               .strided_rows = 1 << PT_ATTENTION_Q | 1 << PT_ATTENTION_K | 1 << PT_ATTENTION_V},
     .never_bundles = true,
+    .refine = refine,
+    .rounds = rounds,
     .describe = describe,
     .record = record,
 };

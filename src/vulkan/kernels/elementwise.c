@@ -16,7 +16,8 @@ static void record_walk(pt_vk_recorder *r)
 }
 
 const pt_vk_kernel pt_vk_map_kernel = {
-    .claim = {"map", .strided = PT_VK_EVERY_INPUT, .overwrites = PT_VK_EVERY_INPUT},
+    .claim = {"map", .strided = PT_VK_EVERY_INPUT, .overwrites = PT_VK_EVERY_INPUT,
+              PT_VK_TAKES_HALVES},
     .describe = describe_map,
     .record = record_walk,
 };
@@ -40,7 +41,10 @@ void pt_vk_emit_epilogue(pt_vk_recorder *r, size_t pass, const pt_vk_view *compu
 
 static pt_vk_pass *add_mover(pt_vk_step *step, size_t number, pt_vk_shader shader)
 {
-    return pt_vk_add_pass(step, number, shader, pt_vk_moved_dtype(step->node->out->dtype));
+    pt_vk_pass *pass =
+        pt_vk_add_pass(step, number, shader, pt_vk_moved_dtype(step->node->out->dtype));
+    pt_vk_mark_halves(pass, OPERAND_RESULT, step->planned->result_in_halves);
+    return pass;
 }
 
 static void describe_copy(pt_vk_step *step)
@@ -49,7 +53,7 @@ static void describe_copy(pt_vk_step *step)
 }
 
 const pt_vk_kernel pt_vk_copy_kernel = {
-    .claim = {"copy", .strided = PT_VK_EVERY_INPUT},
+    .claim = {"copy", .strided = PT_VK_EVERY_INPUT, PT_VK_TAKES_HALVES, .picks = true},
     .only_moves = true,
     .describe = describe_copy,
     .record = record_walk,
@@ -97,7 +101,7 @@ static void record_pad(pt_vk_recorder *r)
 }
 
 const pt_vk_kernel pt_vk_pad_kernel = {
-    .claim = {"pad", .strided = PT_VK_EVERY_INPUT},
+    .claim = {"pad", .strided = PT_VK_EVERY_INPUT, PT_VK_TAKES_HALVES, .picks = true},
     .only_moves = true,
     .describe = describe_pad,
     .record = record_pad,
@@ -135,7 +139,7 @@ static void record_concat(pt_vk_recorder *r)
 }
 
 const pt_vk_kernel pt_vk_concat_kernel = {
-    .claim = {"concat", .strided = PT_VK_EVERY_INPUT},
+    .claim = {"concat", .strided = PT_VK_EVERY_INPUT, PT_VK_TAKES_HALVES, .picks = true},
     .only_moves = true,
     .never_bundles = true,
     .describe = describe_concat,

@@ -5,6 +5,7 @@
 #include "vulkan/dispatch.h"
 
 #define PT_VK_EVERY_INPUT UINT32_MAX
+#define PT_VK_TAKES_HALVES .reads_halves = PT_VK_EVERY_INPUT, .writes_halves = true
 
 typedef struct pt_vk_kernel {
     pt_claim claim;
@@ -13,6 +14,9 @@ typedef struct pt_vk_kernel {
 
     /* Optional. Fits the claim to a node, or declines it. */
     bool (*refine)(const pt_node *node, pt_claim *claim);
+
+    /* Optional. The claim's `rounds`, in a session that allows halves. */
+    uint32_t (*rounds)(const pt_node *node);
 
     /* Adds every pass that any extents may need, and the recipes of the inputs that it packs. */
     void (*describe)(pt_vk_step *step);

@@ -1,7 +1,9 @@
 /* Conv and matmul, which product.glsl sees as one thing. */
 #include "base/checked.h"
 #include "graph/build.h"
+#include "vulkan/kernels/halves.h"
 #include "vulkan/kernels/kernels.h"
+#include "vulkan/kernels/matrices.h"
 #include "vulkan/kernels/matvec.h"
 
 /* ARRANGE lays out weights that are computed by the run. MAIN is tiles, depthwise or exact. */
@@ -9,7 +11,9 @@ enum { ARRANGE, MAIN, MATVEC, JOIN, EPILOGUE };
 enum { W = OPERAND_X + PT_PRODUCT_W };
 enum {
     MOST_TAPS_A_TURN = 25,
-    TYPICAL_EXTENT = 128, /* Stands in for one that varies, when tiles are chosen. */
+    MOST_FEW_CHANNELS = 7,
+    DEEPEST_INTEGER_SUM = 32768, /* Of bytes less their zeros, within an int32. */
+    TYPICAL_EXTENT = 128,        /* Stands in for one that varies, when tiles are chosen. */
 };
 
 /* ---- What can be told from the node ---- */
@@ -22,6 +26,10 @@ typedef struct form {
     bool has_one_zero; /* For all its weights, which is then an arg and not an operand. */
     double zero;
     int64_t groups; /* 1 for a depthwise conv. */
+
+    /* Of a conv that reads x an element at a time, and so through any strides, as a first layer
+     * does with a picture in planes. Otherwise 0. */
+    int64_t few_channels;
 } form;
 
 static pt_int last_extent(const pt_value *v)
@@ -37,6 +45,16 @@ static bool is_pointwise(const pt_node *node)
             return false;
     }
     return node->attrs.conv.groups == 1;
+}
+
+/* The shaders keep negative positions for padding. */
+static bool goes_forwards(const pt_value *v)
+{
+    for (int axis = 0; v->layout && axis < v->shape.rank; axis++) {
+        if (v->layout->stride[axis]->low < 0)
+            return false;
+    }
+    return true;
 }
 
 static form form_of(const pt_node *node)
@@ -56,6 +74,9 @@ static form form_of(const pt_node *node)
     f.wide_x = pt_vk_is_wide(last_extent(x), f.groups) &&
                (!f.is_depthwise || last_extent(x) == last_extent(node->out));
     f.wide_result = pt_vk_is_wide(last_extent(node->out), f.groups);
+    if (f.has_window && node->attrs.conv.groups == 1 && !f.wide_x && goes_forwards(x) &&
+        pt_is_static(last_extent(x)) && last_extent(x)->offset <= MOST_FEW_CHANNELS)
+        f.few_channels = last_extent(x)->offset;
     return f;
 }
 
@@ -105,6 +126,10 @@ static bool refine(const pt_node *node, pt_claim *claim)
     }
     claim->packed |= (uint32_t)f.is_packed << PT_PRODUCT_W;
     claim->strided = (uint32_t)(!f.is_packed && !f.is_conv) << PT_PRODUCT_W;
+    claim->strided |= (uint32_t)(f.few_channels > 0) << PT_PRODUCT_X;
+    claim->reads_halves =
+        ~(1U << PT_PRODUCT_W | 1U << PT_PRODUCT_X_SCALE | 1U << PT_PRODUCT_X_ZERO);
+    claim->writes_halves = f.wide_result;
     claim->kernel = f.is_exact                                    ? "exact"
                     : f.is_depthwise                              ? "depthwise"
                     : bound_on_rows(node, true) <= PT_VK_FEW_ROWS ? "matvec"
@@ -113,6 +138,27 @@ static bool refine(const pt_node *node, pt_claim *claim)
 }
 
 /* ---- Describing ---- */
+
+static bool multiplies_halves(const pt_vk_step *step)
+{
+    return step->planned->claim.rounds != 0;
+}
+
+static bool uses_matrices(const pt_vk_step *step, const form *f)
+{
+    return multiplies_halves(step) && step->device->abilities.tier >= PT_VK_TIER_KHR &&
+           !f->is_depthwise && bound_on_rows(step->node, true) > PT_VK_FEW_ROWS;
+}
+
+/* The matrix units' shaders copy rows of halves as they are, but a matvec wants panels. */
+static bool has_w_in_octets(const pt_vk_step *step, const form *f)
+{
+    const pt_node *node = step->node;
+    return uses_matrices(step, f) && f->is_packed && pt_is_float(node->in[PT_PRODUCT_W]->dtype) &&
+           !pt_vk_is_blocked(node) && !node->in[PT_PRODUCT_W_ZERO] &&
+           pt_vk_is_wide(last_extent(node->out), 2 * f->groups) &&
+           bound_on_rows(node, false) > PT_VK_FEW_ROWS;
+}
 
 static void set_recipes(pt_vk_step *step, const form *f)
 {
@@ -123,7 +169,9 @@ static void set_recipes(pt_vk_step *step, const form *f)
             continue;
         pt_vk_recipe recipe = {PT_VK_ROWS, v->dtype, v->shape.rank - 1, (int32_t)f->groups};
         if (i == PT_PRODUCT_W) {
-            recipe.layout = f->is_depthwise ? PT_VK_ROWS : PT_VK_PANELS;
+            recipe.layout = f->is_depthwise || has_w_in_octets(step, f) ? PT_VK_ROWS : PT_VK_PANELS;
+            if (multiplies_halves(step) && pt_is_float(v->dtype))
+                recipe.dtype = PTERON_FLOAT16;
             recipe.column_axis = f->is_conv ? 0 : 1;
         } else if (f->is_exact) {
             recipe.dtype = step->node->out->dtype;
@@ -132,12 +180,6 @@ static void set_recipes(pt_vk_step *step, const form *f)
         }
         step->constants[i].recipe = recipe;
     }
-}
-
-static bool is_blocked(const pt_node *node)
-{
-    const pt_value *scale = node->in[PT_PRODUCT_W_SCALE];
-    return scale && !pt_int_is(scale->shape.dim[0], 1);
 }
 
 /* A pass that sums products reads these. */
@@ -154,15 +196,16 @@ static pt_vk_pass *add_summing(pt_vk_step *step, size_t number, pt_vk_shader sha
         pt_vk_declare_input(step, pass, W, PT_PRODUCT_W);
     else
         pt_vk_declare(pass, W, node->in[PT_PRODUCT_W]->dtype);
-    if (is_blocked(node))
+    if (pt_vk_is_blocked(node))
         pt_vk_declare_input(step, pass, OPERAND_X + PT_PRODUCT_W_SCALE, PT_PRODUCT_W_SCALE);
     pass->aligned = (uint32_t)f->wide_x << OPERAND_X;
     pt_vk_set_option(pass, PRODUCT_OPTION_WIDE_X, f->wide_x);
-    pt_vk_set_option(pass, PRODUCT_OPTION_BLOCKED, is_blocked(node));
+    pt_vk_set_option(pass, PRODUCT_OPTION_BLOCKED, pt_vk_is_blocked(node));
     if (!f->has_window)
         return pass;
     int axes = node->out->shape.rank - 2;
     pt_vk_set_option(pass, PRODUCT_OPTION_AXES, axes);
+    pt_vk_set_option(pass, PRODUCT_OPTION_FEW_CHANNELS, f->few_channels);
     pt_vk_set_option(pass, PRODUCT_OPTION_TRANSPOSED, node->attrs.conv.transposed);
     for (int i = 0; i < 3; i++)
         pt_vk_set_option(pass, PRODUCT_OPTION_SIZE + i,
@@ -175,7 +218,7 @@ static void add_finishing(const pt_vk_step *step, pt_vk_pass *pass, const form *
 {
     pt_vk_declare_input(step, pass, OPERAND_X + PT_PRODUCT_BIAS, PT_PRODUCT_BIAS);
     pt_vk_declare_input(step, pass, OPERAND_X + PT_PRODUCT_X_SCALE, PT_PRODUCT_X_SCALE);
-    if (!is_blocked(step->node))
+    if (!pt_vk_is_blocked(step->node))
         pt_vk_declare_input(step, pass, OPERAND_X + PT_PRODUCT_W_SCALE, PT_PRODUCT_W_SCALE);
     pt_vk_add_epilogue(step, pass, f->wide_result);
 }
@@ -194,17 +237,95 @@ static void add_matvec(pt_vk_step *step, const form *f)
     pt_vk_fit_matvec(step, pass, typical_sizes(step->node, f));
 }
 
+/* Whether x is known to lie in aligned runs of so many elements, a multiple of four. */
+static bool has_x_in_runs(const pt_node *node, const form *f, int64_t length)
+{
+    const pt_value *x = node->in[PT_PRODUCT_X];
+    return pt_vk_is_wide(last_extent(x), length / 4 * f->groups) &&
+           (!x->layout || !pt_is_dense(x) || pt_vk_is_wide(x->layout->offset, length / 4));
+}
+
+static bool has_static_shape(const pt_value *v)
+{
+    for (int axis = 0; axis < v->shape.rank; axis++) {
+        if (!pt_is_static(v->shape.dim[axis]))
+            return false;
+    }
+    return true;
+}
+
+static void fit_matrices(const pt_vk_step *step, pt_vk_pass *pass, const form *f)
+{
+    const pt_node *node = step->node;
+    pt_vk_matrix_job job = {typical_sizes(node, f), has_static_shape(node->out),
+                            node->in[PT_PRODUCT_X]->dtype == PTERON_FLOAT32 &&
+                                has_x_in_runs(node, f, 8),
+                            has_w_in_octets(step, f)};
+    job.suits_tensors = job.x_in_octets && job.w_in_octets && !f->has_window &&
+                        pt_vk_in_halves(pass, OPERAND_X) && !node->in[PT_PRODUCT_W_SCALE] &&
+                        node->out->dtype == PTERON_FLOAT32;
+    pt_vk_fit_matrices(step->device, pass, &job);
+}
+
+static pt_vk_cut cut_of(const pt_vk_step *step, pt_vk_sizes sizes)
+{
+    const pt_vk_pass *pass = &step->passes[MAIN];
+    bool has_matrices = pt_vk_modules[pass->key.shader].tier >= PT_VK_TIER_KHR;
+    return (has_matrices ? pt_vk_cut_matrices : pt_vk_cut_tiles)(step->device, pass, sizes);
+}
+
+/* Whether a zero is absent, or computed for its levels, or a constant that is among them. */
+static bool is_a_level(const pt_value *zero, pteron_dtype dtype)
+{
+    pt_tensor all;
+    if (!zero || !pt_constant_tensor(pt_root(zero), &all))
+        return true;
+    for (int64_t i = 0; i < pt_tensor_count(&all); i++) {
+        double level = pt_tensor_load_real(&all, i);
+        if (level < (double)pt_dtype_min(dtype) || level > (double)pt_dtype_max(dtype))
+            return false;
+    }
+    return true;
+}
+
+static bool has_integer_sums(const pt_node *node, pt_vk_sizes sizes)
+{
+    pteron_dtype x = node->in[PT_PRODUCT_X]->dtype;
+    return pt_is_integer(x) && !pt_vk_is_blocked(node) && sizes.depth <= DEEPEST_INTEGER_SUM &&
+           is_a_level(node->in[PT_PRODUCT_X_ZERO], x) &&
+           is_a_level(node->in[PT_PRODUCT_W_ZERO], node->in[PT_PRODUCT_W]->dtype);
+}
+
+static void use_dot_products(const pt_node *node, pt_vk_pass *pass, const form *f)
+{
+    double middle = node->in[PT_PRODUCT_W]->dtype == PTERON_UINT8 ? -INT8_MIN : 0;
+    bool has_w_zero =
+        f->has_one_zero ? f->zero != middle : node->in[PT_PRODUCT_W_ZERO] || middle != 0;
+    pass->key.shader = PT_VK_BYTE_TILES;
+    pt_vk_set_option(pass, PRODUCT_OPTION_X_IN_VECTORS, has_x_in_runs(node, f, 16));
+    pt_vk_set_option(pass, PRODUCT_OPTION_HAS_W_ZERO, has_w_zero);
+}
+
 static void add_tiles(pt_vk_step *step, const form *f)
 {
-    pt_vk_sizes sizes = typical_sizes(step->node, f);
-    pt_vk_tile tile = pt_vk_choose_tile(step->device, sizes);
+    const pt_node *node = step->node;
+    pt_vk_sizes sizes = typical_sizes(node, f);
     pt_vk_pass *pass = add_summing(step, MAIN, PT_VK_TILES, f);
-    pt_vk_set_tile(pass, tile);
-    if (pt_vk_choose_splits(step->device, sizes, tile) > 1) {
+    bool is_integer = has_integer_sums(node, sizes);
+    pt_vk_set_option(pass, PRODUCT_OPTION_INTEGER_SUMS, is_integer);
+    if (is_integer && step->device->abilities.tier >= PT_VK_TIER_DOT && f->is_packed &&
+        !pt_is_packed(node->in[PT_PRODUCT_W]->dtype))
+        use_dot_products(node, pass, f);
+    if (uses_matrices(step, f))
+        fit_matrices(step, pass, f);
+    else
+        pt_vk_fit_tiles(step->device, pass, sizes);
+    if (cut_of(step, sizes).splits > 1) {
         pt_vk_set_option(pass, PRODUCT_OPTION_SPLIT, true);
         pass = pt_vk_add_pass(step, JOIN, PT_VK_JOIN, PTERON_FLOAT32);
         pt_vk_declare(pass, OPERAND_X, PTERON_FLOAT32);
         pt_vk_set_option(pass, PRODUCT_OPTION_AXES, f->has_window ? 2 : 0);
+        pt_vk_set_option(pass, PRODUCT_OPTION_INTEGER_SUMS, is_integer);
     }
     add_finishing(step, pass, f);
 }
@@ -293,6 +414,10 @@ static void set_geometry(pt_vk_recorder *r, const product *p, pt_vk_dispatch *d)
     if (p->f.has_window) {
         pt_window window = pt_window_resolve(&conv->window, conv->transposed, x, result);
         pt_vk_set_window(r, d, x, result, &window);
+        for (int axis = 1; axis < x->rank - 1; axis++)
+            d->table.cells[axis + 4 - x->rank][WINDOW_STEP] = (int32_t)x->stride[axis];
+        d->table.cells[WINDOW_IMAGE_ROW][WINDOW_STEP] = (int32_t)x->stride[0];
+        d->table.cells[WINDOW_CHANNEL_ROW][WINDOW_STEP] = (int32_t)x->stride[x->rank - 1];
     } else if (!p->f.is_conv) {
         pt_vk_set_extents(d, result->rank - 2, result->shape);
         pt_vk_set_strides(d, OPERAND_X, result->rank - 2);
@@ -335,18 +460,18 @@ static void emit_matvec(pt_vk_recorder *r, const product *p)
 static void emit_tiles(pt_vk_recorder *r, const product *p)
 {
     pt_vk_dispatch d = begin_product(r, MAIN, p);
-    pt_vk_tile tile = pt_vk_tile_of(d.pass);
+    pt_vk_cut cut = cut_of(r->step, p->sizes);
     bool is_split = pt_vk_has_pass(r, JOIN);
-    int64_t splits = is_split ? pt_vk_choose_splits(r->device, p->sizes, tile) : 1;
-    int64_t turns = pt_max(pt_ceil_div(pt_ceil_div(p->sizes.depth, splits), tile.turn), 1);
+    int64_t splits = is_split ? cut.splits : 1;
+    int64_t turns = pt_max(pt_ceil_div(pt_ceil_div(p->sizes.depth, splits), cut.turn), 1);
     int64_t count = p->sizes.batch * p->sizes.rows * p->quads;
-    splits = pt_max(pt_ceil_div(p->sizes.depth, turns * tile.turn), 1);
+    splits = pt_max(pt_ceil_div(p->sizes.depth, turns * cut.turn), 1);
     if (is_split)
         d.operands[OPERAND_RESULT] =
             pt_vk_scratch(r, PTERON_FLOAT32, 3, (int64_t[]){splits, count, 4});
-    d.args[PRODUCT_ARG_SPLIT_DEPTH] = (int32_t)(turns * tile.turn);
+    d.args[PRODUCT_ARG_SPLIT_DEPTH] = (int32_t)(turns * cut.turn);
     d.turns = turns + GROUP_SIZE;
-    pt_vk_emit(r, &d, pt_vk_count_tiles(p->sizes, tile) * splits);
+    pt_vk_emit(r, &d, cut.tiles * splits);
     if (!is_split)
         return;
     pt_vk_dispatch join = begin_product(r, JOIN, p);
@@ -361,8 +486,9 @@ static void record(pt_vk_recorder *r)
     p.sizes = sizes_of(&p.f, &r->launch->in[PT_PRODUCT_W].tensor, &r->launch->out->tensor);
     p.quads = pt_ceil_div(p.sizes.columns, 4);
     p.result = pt_vk_before_epilogue(r, EPILOGUE);
-    p.quad_step = p.f.is_depthwise ? 4 : 4 * p.sizes.depth;
-    p.depth_step = p.f.is_depthwise ? 4 * p.quads : 4;
+    bool in_rows = r->step->constants[PT_PRODUCT_W].recipe.layout == PT_VK_ROWS;
+    p.quad_step = in_rows ? 4 : 4 * p.sizes.depth;
+    p.depth_step = in_rows ? 4 * p.quads * p.f.groups : 4;
     if (!p.f.is_packed)
         arrange_weights(r, &p);
 
@@ -381,6 +507,7 @@ static void record(pt_vk_recorder *r)
 
 const pt_vk_kernel pt_vk_product_kernel = {
     .refine = refine,
+    .rounds = pt_vk_product_rounds,
     .describe = describe,
     .record = record,
 };

@@ -86,6 +86,14 @@ const pt_vk_kernel pt_vk_softmax_kernel = {
     .record = record_softmax,
 };
 
+static bool refine_norm(const pt_node *node, pt_claim *claim)
+{
+    const pt_shape *shape = &node->out->shape;
+    claim->reads_halves = PT_VK_EVERY_INPUT;
+    claim->writes_halves = shape->rank && pt_vk_is_wide(shape->dim[shape->rank - 1], 1);
+    return true;
+}
+
 static void describe_norm(pt_vk_step *step)
 {
     pt_vk_set_option(add_held(step, PT_VK_NORM), NORM_OPTION_RMS, step->node->attrs.norm.rms);
@@ -102,6 +110,7 @@ static void record_norm(pt_vk_recorder *r)
 
 const pt_vk_kernel pt_vk_norm_kernel = {
     .claim = {"norm"},
+    .refine = refine_norm,
     .describe = describe_norm,
     .record = record_norm,
 };

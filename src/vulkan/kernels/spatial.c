@@ -35,11 +35,21 @@ void pt_vk_set_window(pt_vk_recorder *r, pt_vk_dispatch *d, const pt_tensor *x,
 
 /* ---- Pool. There is a pass for each result. ---- */
 
+/* Rounding makes ties, which would change the indices. */
+static bool refine_pool(const pt_node *node, pt_claim *claim)
+{
+    claim->reads_halves = 1;
+    claim->writes_halves = !node->attrs.pool.indices;
+    claim->picks = node->attrs.pool.combine == PT_COMBINE_MAX;
+    return true;
+}
+
 static void describe_pool(pt_vk_step *step)
 {
     const pt_node *node = step->node;
     for (uint32_t i = 0; i < node->output_count; i++) {
         pt_vk_pass *pass = pt_vk_add_pass(step, i, PT_VK_POOL, node->out[i].dtype);
+        pt_vk_mark_halves(pass, OPERAND_RESULT, step->planned->result_in_halves);
         pt_vk_declare_input(step, pass, OPERAND_X, 0);
         pt_vk_set_option(pass, POOL_OPTION_COMBINE, node->attrs.pool.combine);
         pt_vk_set_option(pass, POOL_OPTION_INDEX, i);
@@ -75,6 +85,7 @@ static void record_pool(pt_vk_recorder *r)
 
 const pt_vk_kernel pt_vk_pool_kernel = {
     .claim = {"pool"},
+    .refine = refine_pool,
     .describe = describe_pool,
     .record = record_pool,
 };
@@ -85,6 +96,7 @@ static void describe_resize(pt_vk_step *step)
 {
     pteron_dtype dtype = pt_vk_moved_dtype(step->node->out->dtype);
     pt_vk_pass *pass = pt_vk_add_pass(step, 0, PT_VK_RESIZE, dtype);
+    pt_vk_mark_halves(pass, OPERAND_RESULT, step->planned->result_in_halves);
     pt_vk_declare_moved(step, pass, OPERAND_X, 0);
     pt_vk_set_option(pass, RESIZE_OPTION_INTERPOLATION, step->node->attrs.resize.interpolation);
     pt_vk_set_option(pass, RESIZE_OPTION_SAMPLING, step->node->attrs.resize.sampling);
@@ -114,7 +126,7 @@ static void record_resize(pt_vk_recorder *r)
 }
 
 const pt_vk_kernel pt_vk_resize_kernel = {
-    .claim = {"resize"},
+    .claim = {"resize", PT_VK_TAKES_HALVES, .picks = true},
     .describe = describe_resize,
     .record = record_resize,
 };

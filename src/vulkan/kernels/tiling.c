@@ -18,7 +18,7 @@ enum {
     MOST_SPLITS = 32,
 };
 
-int64_t pt_vk_count_tiles(pt_vk_sizes sizes, pt_vk_tile tile)
+static int64_t count_tiles(pt_vk_sizes sizes, pt_vk_tile tile)
 {
     return sizes.batch * pt_ceil_div(sizes.rows, tile.rows * TILE_THREADS_DOWN) *
            pt_ceil_div(sizes.columns, 4 * tile.quads * TILE_THREADS_ACROSS);
@@ -28,7 +28,7 @@ static double cost_of(const pt_vk_device *device, pt_vk_sizes sizes, pt_vk_tile 
                       int64_t splits)
 {
     double cores = (double)device->limits.cores;
-    int64_t resident = pt_ceil_div(pt_vk_count_tiles(sizes, tile) * splits, device->limits.cores);
+    int64_t resident = pt_ceil_div(count_tiles(sizes, tile) * splits, device->limits.cores);
     int64_t turns = pt_ceil_div(pt_ceil_div(sizes.depth, splits), tile.turn);
     int work = TURN_OVERHEAD + tile.turn * 4 * tile.rows * tile.quads +
                SHARED_LOAD * tile.turn * (tile.rows + 4 * tile.quads) / 4;
@@ -39,7 +39,7 @@ static double cost_of(const pt_vk_device *device, pt_vk_sizes sizes, pt_vk_tile 
     return splits == 1 ? cost : cost + JOIN + traffic / (cores * BYTES_A_CYCLE);
 }
 
-int64_t pt_vk_choose_splits(const pt_vk_device *device, pt_vk_sizes sizes, pt_vk_tile tile)
+static int64_t choose_splits(const pt_vk_device *device, pt_vk_sizes sizes, pt_vk_tile tile)
 {
     int64_t best = 1;
     for (int64_t splits = 2; splits <= MOST_SPLITS && device->limits.cores > 1; splits++) {
@@ -50,13 +50,12 @@ int64_t pt_vk_choose_splits(const pt_vk_device *device, pt_vk_sizes sizes, pt_vk
 }
 
 /* A device with one core is a software one, whose time goes into compiling. */
-pt_vk_tile pt_vk_choose_tile(const pt_vk_device *device, pt_vk_sizes sizes)
+static pt_vk_tile choose_tile(const pt_vk_device *device, pt_vk_sizes sizes)
 {
     pt_vk_tile best = tiles[0];
     double least = 0;
     for (size_t i = 0; i < PT_COUNT(tiles) && device->limits.cores > 1; i++) {
-        double cost =
-            cost_of(device, sizes, tiles[i], pt_vk_choose_splits(device, sizes, tiles[i]));
+        double cost = cost_of(device, sizes, tiles[i], choose_splits(device, sizes, tiles[i]));
         if (i == 0 || cost < least) {
             best = tiles[i];
             least = cost;
@@ -65,9 +64,17 @@ pt_vk_tile pt_vk_choose_tile(const pt_vk_device *device, pt_vk_sizes sizes)
     return best;
 }
 
-/* The sizes of the shared arrays are options too: MoltenVK cannot compute one from others. */
-void pt_vk_set_tile(pt_vk_pass *pass, pt_vk_tile tile)
+/* Of the depth, in one element of the shader's vectors. */
+static int64_t steps_of(const pt_vk_pass *pass)
 {
+    return pass->key.shader == PT_VK_BYTE_TILES ? 4 : 1;
+}
+
+/* The sizes of the shared arrays are options too: MoltenVK cannot compute one from others. */
+void pt_vk_fit_tiles(const pt_vk_device *device, pt_vk_pass *pass, pt_vk_sizes typical)
+{
+    typical.depth = pt_ceil_div(typical.depth, steps_of(pass));
+    pt_vk_tile tile = choose_tile(device, typical);
     pt_vk_set_option(pass, PRODUCT_OPTION_TILE, tile.rows | tile.quads << 8 | tile.turn << 16);
     pt_vk_set_option(pass, PRODUCT_OPTION_SHARED_X,
                      tile.rows * TILE_THREADS_DOWN * (tile.turn / 4 + 1));
@@ -79,4 +86,12 @@ pt_vk_tile pt_vk_tile_of(const pt_vk_pass *pass)
 {
     int32_t bytes = pt_vk_option(pass, PRODUCT_OPTION_TILE);
     return (pt_vk_tile){bytes & UINT8_MAX, bytes >> 8 & UINT8_MAX, bytes >> 16};
+}
+
+pt_vk_cut pt_vk_cut_tiles(const pt_vk_device *device, const pt_vk_pass *pass, pt_vk_sizes sizes)
+{
+    pt_vk_tile tile = pt_vk_tile_of(pass);
+    sizes.depth = pt_ceil_div(sizes.depth, steps_of(pass));
+    return (pt_vk_cut){count_tiles(sizes, tile), tile.turn * steps_of(pass),
+                       choose_splits(device, sizes, tile)};
 }

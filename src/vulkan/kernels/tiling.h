@@ -9,19 +9,21 @@ typedef struct pt_vk_sizes {
     int64_t batch, rows, columns, depth;
 } pt_vk_sizes;
 
-/* What one thread of tiles.comp has, and how much of the depth goes through in a turn. */
+/* What one thread of tiles.glsl has, and how much of the depth goes through in a turn. */
 typedef struct pt_vk_tile {
     int rows, quads, turn;
 } pt_vk_tile;
 
-pt_vk_tile pt_vk_choose_tile(const pt_vk_device *device, pt_vk_sizes sizes);
+/* How a product is shared out. Where there are too few tiles to fill the device, the depth is split
+ * into parts of whole turns. */
+typedef struct pt_vk_cut {
+    int64_t tiles, turn, splits;
+} pt_vk_cut;
 
-/* The parts to cut the depth into, where there are too few tiles to fill the device. */
-int64_t pt_vk_choose_splits(const pt_vk_device *device, pt_vk_sizes sizes, pt_vk_tile tile);
-
-int64_t pt_vk_count_tiles(pt_vk_sizes sizes, pt_vk_tile tile);
-
-void pt_vk_set_tile(pt_vk_pass *pass, pt_vk_tile tile);
+/* Gives a pass of tiles.glsl the options of a tile. */
+void pt_vk_fit_tiles(const pt_vk_device *device, pt_vk_pass *pass, pt_vk_sizes typical);
 pt_vk_tile pt_vk_tile_of(const pt_vk_pass *pass);
+
+pt_vk_cut pt_vk_cut_tiles(const pt_vk_device *device, const pt_vk_pass *pass, pt_vk_sizes sizes);
 
 #endif

@@ -1,4 +1,4 @@
-/* What the two attention shaders share. Both go through the keys a tile at a time, and keep only
+/* What the attention shaders share. All go through the keys a tile at a time, and keep only
  * the greatest score so far, the sum of the weights and the weighted values. A workgroup has up to
  * ATTENTION_TILE_WIDTH columns of the result. Needs real.glsl. */
 
@@ -47,8 +47,7 @@ vec4 load_four(uint operand, int row, int first, int length)
 {
     vec4 values;
     if (WIDE != 0) {
-        int at = starts[operand & 15] + row + min(first, length - 4);
-        values = uintBitsToFloat(load_vector(operand, at >> 2));
+        values = load_reals(operand, row + min(first, length - 4));
     } else {
         [[unroll]] for (int i = 0; i < 4; i++)
             values[i] = load_float(operand, row + min(first + i, length - 1));
@@ -79,4 +78,21 @@ void store_attention(Head head, int query, int column, float sum, float total)
 {
     store_float(head.result + query * args[ATTENTION_ARG_HEADS] * WIDTH + column,
                 magnitude_bits(total) == 0 ? blank_of(query) : sum / total);
+}
+
+vec4 weighted_mean(int query, vec4 sums, float total)
+{
+    return magnitude_bits(total) == 0 ? vec4(blank_of(query)) : sums / total;
+}
+
+/* Four columns, of which the first is there. A result in halves has wide rows. */
+void store_four(Head head, int query, int column, vec4 sums, float total)
+{
+    int position = head.result + query * args[ATTENTION_ARG_HEADS] * WIDTH + column;
+    vec4 means = weighted_mean(query, sums, total);
+    if (WIDE != 0)
+        store_floats(position, means);
+    [[unroll]] for (int i = 0; i < 4; i++)
+        if (WIDE == 0 && column + i < WIDTH)
+            store_float(position + i, means[i]);
 }

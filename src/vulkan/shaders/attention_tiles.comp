@@ -135,7 +135,6 @@ void main()
 
     totals = merge_across(totals, true);
     [[unroll]] for (int i = 0; i < 4; i++)
-        [[unroll]] for (int j = 0; j < 4; j++)
-            if (own[i] < QUERIES && column + j < WIDTH)
-                store_attention(head, own[i], column + j, sums[j][i], totals[i]);
+        if (own[i] < QUERIES && column < WIDTH)
+            store_four(head, own[i], column, transpose(sums)[i], totals[i]);
 }

@@ -19,12 +19,21 @@
  * takes this many a turn, without branches: past its end it repeats one and drops the value. */
 const int LOADS_IN_FLIGHT = 8;
 
+#ifdef SIZED_BY_OPTION
+layout(local_size_x_id = CONSTANT_FIRST_OPTION + MATRIX_OPTION_THREADS) in;
+#else
 layout(local_size_x = GROUP_SIZE) in;
+#endif
 
 layout(binding = 0) buffer Words0 { uint words0[]; };
 layout(binding = 1) readonly buffer Words1 { uint words1[]; };
 layout(binding = 2) readonly buffer Words2 { uint words2[]; };
 layout(binding = 3) readonly buffer Words3 { uint words3[]; };
+
+layout(binding = 0) writeonly buffer Pairs0 { uvec2 pairs0[]; };
+layout(binding = 1) readonly buffer Pairs1 { uvec2 pairs1[]; };
+layout(binding = 2) readonly buffer Pairs2 { uvec2 pairs2[]; };
+layout(binding = 3) readonly buffer Pairs3 { uvec2 pairs3[]; };
 
 layout(binding = 0) writeonly buffer Vectors0 { uvec4 vectors0[]; };
 layout(binding = 1) readonly buffer Vectors1 { uvec4 vectors1[]; };
@@ -110,6 +119,8 @@ int stride(uint operand, int axis)
 /* ---- Dtypes ---- */
 
 #define DTYPE(operand) ((operand) >> FORMAT_DTYPE & 31)
+#define IN_HALVES(operand) (((operand) >> FORMAT_HALVES & 1) != 0)
+#define STORED_DTYPE(operand) (IN_HALVES(operand) ? uint(PTERON_FLOAT16) : DTYPE(operand))
 #define IS_AMONG(dtype, set) ((uint(set) >> (dtype) & 1) != 0)
 
 const int FLOATS = 1 << PTERON_FLOAT16 | 1 << PTERON_BFLOAT16 | 1 << PTERON_FLOAT32;
@@ -168,12 +179,37 @@ float real_of(uint dtype, uint bits)
                                       : float(bits);
 }
 
+/* Rounds to the nearest, which a device's own packing need not do. */
+uint pack_halves(vec2 values)
+{
+    uvec2 bits = floatBitsToUint(values), rounded = bits + 0xfff + (bits >> 13 & 1) & ~0x1fffu;
+    bvec2 is_nan = greaterThan(bits << 1, uvec2(0xff000000));
+    return packHalf2x16(uintBitsToFloat(mix(rounded, bits, is_nan)));
+}
+
+uvec2 pack_halves(vec4 values)
+{
+    return uvec2(pack_halves(values.xy), pack_halves(values.zw));
+}
+
+/* A number as the result's memory holds it. */
+number stored(number value)
+{
+    return IN_HALVES(RESULT) ? number(pack_halves(vec2(as_float(value), 0)), 0) : value;
+}
+
 /* ---- Loads and stores. A position counts elements from the operand's start. ---- */
 
 uint load_word(uint operand, int at)
 {
     uint slot = operand >> FORMAT_SLOT & 3;
     return slot == 1 ? words1[at] : slot == 2 ? words2[at] : words3[at];
+}
+
+uvec2 load_pair(uint operand, int at)
+{
+    uint slot = operand >> FORMAT_SLOT & 3;
+    return slot == 1 ? pairs1[at] : slot == 2 ? pairs2[at] : pairs3[at];
 }
 
 uvec4 load_vector(uint operand, int at)
@@ -184,17 +220,19 @@ uvec4 load_vector(uint operand, int at)
 
 number load(uint operand, int position)
 {
-    int at = starts[operand & 15] + position, width = width_of(DTYPE(operand));
+    int at = starts[operand & 15] + position, width = width_of(STORED_DTYPE(operand));
     if (width == 6)
         return number(load_word(operand, 2 * at), load_word(operand, 2 * at + 1));
-    uint word = load_word(operand, at >> (5 - width));
-    return wrap(DTYPE(operand), number(word >> (at << width & 31), 0));
+    uint bits = load_word(operand, at >> (5 - width)) >> (at << width & 31);
+    if (IN_HALVES(operand))
+        return from_float(unpackHalf2x16(bits).x);
+    return wrap(DTYPE(operand), number(bits, 0));
 }
 
 /* For float32 alone. */
 float load_float(uint operand, int position)
 {
-    return uintBitsToFloat(load_word(operand, starts[operand & 15] + position));
+    return as_float(load(operand, position));
 }
 
 float load_real(uint operand, int position)
@@ -205,17 +243,16 @@ float load_real(uint operand, int position)
 /* Four elements of at most 32 bits, from a position and a start that are multiples of four. */
 vec4 load_reals(uint operand, int position)
 {
-    uint dtype = DTYPE(operand);
+    uint dtype = STORED_DTYPE(operand);
     int at = starts[operand & 15] + position, width = width_of(dtype);
     uvec4 bits;
-    if (width == 5) {
+    if (width == 5)
         bits = load_vector(operand, at >> 2);
-    } else {
-        int first = at >> (5 - width);
-        uint low = load_word(operand, first);
-        uint high = width == 4 ? load_word(operand, first + 1) : low;
-        bits = uvec4(low, low, high, high) >> ((ivec4(0, 1, 2, 3) + (at & ~3)) << width & 31);
-    }
+    else if (width == 4)
+        bits = load_pair(operand, at >> 2).xxyy >> ivec4(0, 16, 0, 16);
+    else
+        bits = uvec4(load_word(operand, at >> (5 - width))) >>
+               ((ivec4(0, 1, 2, 3) + (at & ~3)) << width & 31);
     vec4 reals;
     [[unroll]] for (int i = 0; i < 4; i++)
         reals[i] = real_of(dtype, wrap(dtype, number(bits[i], 0)).x);
@@ -225,7 +262,7 @@ vec4 load_reals(uint operand, int position)
 /* Atomics let other threads write the rest of a narrow element's word meanwhile. */
 void store(int position, number value)
 {
-    int at = starts[OPERAND_RESULT] + position, width = width_of(DTYPE(RESULT));
+    int at = starts[OPERAND_RESULT] + position, width = width_of(STORED_DTYPE(RESULT));
     if (width == 6) {
         words0[2 * at] = value.x;
         words0[2 * at + 1] = value.y;
@@ -235,11 +272,21 @@ void store(int position, number value)
         int shift = at << width & 31;
         uint mask = ((1u << (1 << width)) - 1) << shift;
         atomicAnd(words0[at >> (5 - width)], ~mask);
-        atomicOr(words0[at >> (5 - width)], value.x << shift & mask);
+        atomicOr(words0[at >> (5 - width)], stored(value).x << shift & mask);
     }
 }
 
+/* Not for a result in halves. */
 void store_float(int position, float value)
 {
     words0[starts[OPERAND_RESULT] + position] = floatBitsToUint(value);
+}
+
+/* Four of them, at a position that is a multiple of four in a result that starts at 0. */
+void store_floats(int position, vec4 values)
+{
+    if (IN_HALVES(RESULT))
+        pairs0[position >> 2] = pack_halves(values);
+    else
+        vectors0[position >> 2] = floatBitsToUint(values);
 }

@@ -5,13 +5,13 @@ number element(int index);
 
 void main()
 {
-    int width = width_of(DTYPE(RESULT)), per_thread = max(32 >> width, 1);
+    int width = width_of(STORED_DTYPE(RESULT)), per_thread = max(32 >> width, 1);
     int first = global_index() * per_thread;
     if (first >= args[ARG_COUNT])
         return;
     number bits = number(0);
     for (int i = 0; i < per_thread; i++) {
-        number value = element(min(first + i, args[ARG_COUNT] - 1));
+        number value = stored(element(min(first + i, args[ARG_COUNT] - 1)));
         if (width < 5)
             bits.x |= (value.x & ((1u << (1 << width)) - 1)) << (i << width);
         else

@@ -36,14 +36,14 @@ vec4 load_beside(uint operand, int row, int column, int columns, int count)
     return vec4(operand != 0 ? load_real(operand, at_row) : 0);
 }
 
-/* A result of 8 bits is always wide. */
+/* A result of 8 bits, or in halves, is always wide. */
 void store_some(int position, int count, vec4 values)
 {
     if (DTYPE(RESULT) != PTERON_FLOAT32) {
         ivec4 bytes = (ivec4(values) & 255) << ivec4(0, 8, 16, 24);
         words0[position >> 2] = bytes.x | bytes.y | bytes.z | bytes.w;
     } else if (WIDE_RESULT != 0) {
-        vectors0[position >> 2] = floatBitsToUint(values);
+        store_floats(position, values);
     } else {
         [[unroll]] for (int i = 0; i < 4; i++)
             if (i < count)
@@ -78,4 +78,19 @@ void store_through_epilogue(Outlet outlet, vec4 values)
         values[i] = run_program(operands);
     }
     store_some(outlet.position, outlet.count, values);
+}
+
+/* The epilogue of one element, for a shader that does not have its columns in fours. */
+float run_epilogue_at(int row, int column, int columns, float value)
+{
+    float operands[PT_MAP_OPERANDS];
+    operands[0] = value;
+    [[unroll]] for (int n = 1; n < PT_MAP_OPERANDS; n++) {
+        uint operand = MAP_OPERANDS[n];
+        int position = (operand >> FORMAT_BY_ROW & 1) != 0 ? row : 0;
+        if ((operand >> FORMAT_BY_COLUMN & 1) != 0)
+            position = position * columns + column;
+        operands[n] = operand != 0 ? load_real(operand, position) : 0;
+    }
+    return run_program(operands);
 }

@@ -20,6 +20,7 @@ OPTION(SIZE_2, PRODUCT_OPTION_SIZE + 2, 1);
 OPTION(TRANSPOSED, PRODUCT_OPTION_TRANSPOSED, 0);
 OPTION(BLOCKED, PRODUCT_OPTION_BLOCKED, 0);
 OPTION(SPLIT, PRODUCT_OPTION_SPLIT, 0);
+OPTION(FEW_CHANNELS, PRODUCT_OPTION_FEW_CHANNELS, 0);
 
 #define ROWS args[PRODUCT_ARG_ROWS]
 #define COLUMNS args[PRODUCT_ARG_COLUMNS]
@@ -46,47 +47,91 @@ Matrix matrix_of(int index)
     return m;
 }
 
+/* A workgroup's part of a product: its first row and four columns, and its share of the depth. */
+struct Tile {
+    Matrix matrix;
+    int row, quad, begin, end;
+    int layer; /* Of the partial sums. */
+};
+
+/* Workgroups that run together go along the shorter side, so the larger operand is read once. */
+Tile tile_of(int rows, int quads)
+{
+    Tile tile;
+    int index = group_index();
+    if (ROWS > COLUMNS)
+        tile.quad = peel_tile(index, QUADS, quads);
+    tile.row = peel_tile(index, ROWS, rows);
+    if (ROWS <= COLUMNS)
+        tile.quad = peel_tile(index, QUADS, quads);
+    tile.layer = index;
+    tile.matrix = matrix_of(peel(index, args[PRODUCT_ARG_BATCH]));
+    tile.begin = index * args[PRODUCT_ARG_SPLIT_DEPTH];
+    tile.end = min(tile.begin + args[PRODUCT_ARG_SPLIT_DEPTH], DEPTH);
+    return tile;
+}
+
 /* ---- x ---- */
 
 struct Row {
-    int start;    /* Of the row, or of its image. */
+    int start;    /* Of the row, or of its first tap, or for a transposed conv of its image. */
     ivec3 corner; /* Where the first tap lies. */
     float zero;
 };
 
+int pixel_offset(ivec3 at)
+{
+    ivec3 offsets = at * window(WINDOW_STEP);
+    return (AXES == 3 ? offsets.x : 0) + offsets.y + offsets.z;
+}
+
+float x_zero_of(int row)
+{
+    return X_ZERO != 0 ? load_float(X_ZERO, row / args[PRODUCT_ARG_SCALED_ROWS]) : 0;
+}
+
 Row row_of(Matrix m, int row)
 {
-    float zero = X_ZERO != 0 ? load_float(X_ZERO, row / args[PRODUCT_ARG_SCALED_ROWS]) : 0;
+    float zero = x_zero_of(row);
     if (AXES == 0)
         return Row(m.x + row * DEPTH, ivec3(0), zero);
-    ivec3 at = peel_output(row), before = window(WINDOW_BEFORE);
-    ivec3 corner = TRANSPOSED != 0 ? at + before : at * window(WINDOW_STRIDE) - before;
-    return Row(m.x + input_pixel(row, ivec3(0)) * CHANNELS * GROUPS, corner, zero);
+    ivec3 at = ivec3(0), extents = window(WINDOW_OUTPUT), before = window(WINDOW_BEFORE);
+    [[unroll]] for (int axis = 2; axis >= 3 - AXES; axis--)
+        at[axis] = peel(row, extents[axis]);
+    int image = m.x + row * table(WINDOW_IMAGE_ROW, WINDOW_STEP);
+    if (TRANSPOSED != 0)
+        return Row(image, at + before, zero);
+    ivec3 corner = at * window(WINDOW_STRIDE) - before;
+    return Row(image + pixel_offset(corner), corner, zero);
 }
 
 /* Where a tap's first channel is in x, or -1 if the tap meets padding. */
 int tap_position(Row row, int tap)
 {
-    ivec3 at;
-    at.z = peel(tap, SIZE_2);
-    at.y = AXES == 3 ? peel(tap, SIZE_1) : tap;
-    at.x = tap;
-    at = row.corner + at * window(WINDOW_DILATION) * (TRANSPOSED != 0 ? -1 : 1);
-    at.x = AXES == 3 ? at.x : 0;
+    ivec3 shift;
+    shift.z = peel(tap, SIZE_2);
+    shift.y = AXES == 3 ? peel(tap, SIZE_1) : tap;
+    shift.x = AXES == 3 ? tap : 0;
+    shift *= window(WINDOW_DILATION);
+    ivec3 at = TRANSPOSED != 0 ? row.corner - shift : row.corner + shift;
     if (TRANSPOSED != 0) {
         ivec3 spread = at;
-        at = max(spread, 0) / window(WINDOW_STRIDE);
+        shift = at = max(spread, 0) / window(WINDOW_STRIDE);
         if (at * window(WINDOW_STRIDE) != spread)
             return -1;
     }
-    return is_inside(at) ? row.start + input_pixel(0, at) * CHANNELS * GROUPS : -1;
+    bvec3 inside = lessThan(uvec3(at), uvec3(window(WINDOW_INPUT)));
+    return (AXES != 3 || inside.x) && all(inside.yz) ? row.start + pixel_offset(shift) : -1;
 }
 
 int x_position(Row row, int k)
 {
     if (AXES == 0)
         return row.start + k;
-    int channel = peel(k, CHANNELS), position = tap_position(row, k);
+    int channel = peel(k, FEW_CHANNELS != 0 ? FEW_CHANNELS : CHANNELS);
+    int position = tap_position(row, k);
+    if (FEW_CHANNELS != 0)
+        channel *= table(WINDOW_CHANNEL_ROW, WINDOW_STEP);
     return position < 0 ? -1 : position + channel;
 }
 

@@ -6,6 +6,8 @@
 
 #include "epilogue.glsl"
 
+OPTION(INTEGER_SUMS, PRODUCT_OPTION_INTEGER_SUMS, 0);
+
 /* Four steps of the depth from k, with zeros from `end` on. */
 vec4 load_x(Row row, int k, int end)
 {
@@ -22,14 +24,17 @@ vec4 load_x(Row row, int k, int end)
     return values;
 }
 
+vec4 w_zero_of(int parameter)
+{
+    if (W_ZERO != 0)
+        return load_reals(W_ZERO, parameter);
+    return vec4(IS_AMONG(DTYPE(W), FLOATS) ? 0 : intBitsToFloat(args[PRODUCT_ARG_ZERO]));
+}
+
 vec4 load_w(Matrix m, int k, int quad)
 {
-    vec4 values = load_reals(W, w_position(m, k, quad));
     int parameter = parameter_position(m, k, quad);
-    if (W_ZERO != 0)
-        values -= load_reals(W_ZERO, parameter);
-    else if (!IS_AMONG(DTYPE(W), FLOATS))
-        values -= intBitsToFloat(args[PRODUCT_ARG_ZERO]);
+    vec4 values = load_reals(W, w_position(m, k, quad)) - w_zero_of(parameter);
     return BLOCKED != 0 ? values * load_reals(W_SCALE, parameter) : values;
 }
 
@@ -53,4 +58,23 @@ Ending load_ending(Matrix m, int row, int quad)
 void finish(Ending ending, vec4 sums)
 {
     store_through_epilogue(ending.outlet, sums * ending.scale + ending.bias);
+}
+
+/* The sums of tiles are handed on as bits, since they may be integers. */
+vec4 sums_as_floats(uvec4 bits)
+{
+    return INTEGER_SUMS != 0 ? vec4(ivec4(bits)) : uintBitsToFloat(bits);
+}
+
+/* Takes a row and four columns of a tile, which may lie past the result's edge. */
+void finish_in_tile(Tile tile, int row, int quad, Ending ending, uvec4 sums)
+{
+    row += tile.row;
+    quad += tile.quad;
+    if (row >= ROWS || quad >= QUADS)
+        return;
+    if (SPLIT != 0)
+        vectors0[(tile.layer * ROWS + row) * QUADS + quad] = sums;
+    else
+        finish(ending, sums_as_floats(sums));
 }

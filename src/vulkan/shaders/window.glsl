@@ -20,8 +20,3 @@ int input_pixel(int image, ivec3 at)
     ivec3 extents = window(WINDOW_INPUT);
     return ((image * extents.x + at.x) * extents.y + at.y) * extents.z + at.z;
 }
-
-bool is_inside(ivec3 at)
-{
-    return all(lessThan(uvec3(at), uvec3(window(WINDOW_INPUT))));
-}

@@ -1,0 +1,86 @@
+/* Fitting the matrix units' shaders to attention. */
+#include "base/checked.h"
+#include "vulkan/kernels/matrices.h"
+
+enum { BATCH, HEADS, TOKENS, FEATURES }; /* The axes of the operands. */
+enum { VECTOR_BYTES = 16, GRANULE = 16, MOST_FEATURES = 128, TYPICAL_TOKENS = 128 };
+
+typedef struct tile {
+    pt_vk_shader shader;
+    int queries, keys, threads;
+} tile;
+
+/* Both are rounded up to what any fragment divides. */
+typedef struct head {
+    int features, width;
+} head;
+
+static const tile tiles[] = {
+    {PT_VK_ATTENTION_KHR, 16, 128, 256},
+    {PT_VK_ATTENTION_KHR, 16, 64, 128},
+};
+
+/* As attention_khr.comp lays them out. */
+static int64_t shared_vectors(const tile *t, head h)
+{
+    int64_t pitch = pt_max(h.features, h.width) / 8 + 1;
+    return (t->queries + t->keys) * pitch +
+           t->queries * (t->keys / 8 + 1 + pt_max(t->keys, h.width) / 4 + 1);
+}
+
+/* A tensor's rows may not overlap. */
+static bool suits_tensors(const pt_vk_step *step, uint32_t input)
+{
+    const pt_value *v = step->node->in[input];
+    return pt_step_reads_halves(step->planned, input) &&
+           (!v->layout || v->layout->stride[TOKENS]->low >= v->shape.dim[FEATURES]->offset);
+}
+
+static bool fits(const pt_vk_step *step, const tile *t, head h)
+{
+    const pt_vk_abilities *can = &step->device->abilities;
+    if (t->shader == PT_VK_ATTENTION_KHR)
+        return t->threads <= can->most_threads && t->threads % can->subgroup_size == 0 &&
+               t->threads / t->queries <= can->subgroup_size &&
+               shared_vectors(t, h) * VECTOR_BYTES <= can->shared_bytes;
+    return suits_tensors(step, PT_ATTENTION_Q) && suits_tensors(step, PT_ATTENTION_K) &&
+           suits_tensors(step, PT_ATTENTION_V) &&
+           pt_vk_has_granules(step->device, t->threads,
+                              (pt_vk_fragment){t->queries, t->keys, h.features}) &&
+           pt_vk_has_granules(step->device, t->threads,
+                              (pt_vk_fragment){t->queries, h.width, t->keys});
+}
+
+static const tile *choose_tile(const pt_vk_step *step, head h)
+{
+    for (const tile *t = tiles; t < tiles + PT_COUNT(tiles); t++) {
+        if (fits(step, t, h))
+            return t;
+    }
+    return NULL;
+}
+
+void pt_vk_fit_matrix_attention(const pt_vk_step *step, pt_vk_pass *pass)
+{
+    pt_int features = step->node->in[PT_ATTENTION_Q]->shape.dim[FEATURES];
+    pt_int width = step->node->in[PT_ATTENTION_V]->shape.dim[FEATURES];
+    if (!pt_is_static(features) || !pt_is_static(width) || features->offset == 0 ||
+        width->offset == 0 || pt_max(features->offset, width->offset) > MOST_FEATURES)
+        return;
+    head h = {(int)pt_round_up((size_t)features->offset, GRANULE),
+              (int)pt_round_up((size_t)width->offset, GRANULE)};
+    const tile *t = choose_tile(step, h);
+    if (!t)
+        return;
+    pass->key.shader = t->shader;
+    pt_vk_set_option(pass, MATRIX_OPTION_THREADS, t->threads);
+    pt_vk_set_option(pass, MATRIX_OPTION_ROWS, t->queries);
+    pt_vk_set_option(pass, MATRIX_OPTION_COLUMNS, h.width);
+    pt_vk_set_option(pass, MATRIX_OPTION_TURN, t->keys);
+    pt_vk_set_option(pass, MATRIX_OPTION_FEATURES, h.features);
+    if (t->shader != PT_VK_ATTENTION_KHR)
+        return;
+    pt_vk_set_option(pass, FRAGMENT_OPTION_ACROSS,
+                     t->threads / step->device->abilities.subgroup_size);
+    pt_vk_set_fragments(step->device, pass, shared_vectors(t, h));
+}

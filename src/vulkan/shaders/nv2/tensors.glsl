@@ -1,0 +1,40 @@
+/* The matrices of a whole workgroup, which the driver loads from tensors and stages by itself. What
+ * lies outside a tensor is loaded as 0, and is not stored. */
+#extension GL_EXT_shader_16bit_storage : require
+#extension GL_NV_cooperative_matrix2 : require
+
+layout(binding = 0) writeonly buffer Halves0 { float16_t halves0[]; };
+layout(binding = 1) readonly buffer Halves1 { float16_t halves1[]; };
+layout(binding = 2) readonly buffer Halves2 { float16_t halves2[]; };
+layout(binding = 3) readonly buffer Halves3 { float16_t halves3[]; };
+
+layout(binding = 0) writeonly buffer Floats0 { float floats0[]; };
+
+#define Left(rows, depth) coopmat<float16_t, gl_ScopeWorkgroup, rows, depth, gl_MatrixUseA>
+#define Right(depth, columns) coopmat<float16_t, gl_ScopeWorkgroup, depth, columns, gl_MatrixUseB>
+#define Sums(rows, columns) coopmat<float, gl_ScopeWorkgroup, rows, columns, gl_MatrixUseAccumulator>
+#define Halves(rows, columns) \
+    coopmat<float16_t, gl_ScopeWorkgroup, rows, columns, gl_MatrixUseAccumulator>
+
+#define CLAMPED gl_CooperativeMatrixClampModeConstantNV
+#define Plane tensorLayoutNV<2, CLAMPED>
+
+/* The driver loads whole vectors only where it can see that everything is a multiple of eight. */
+uint aligned(int multiple_of_eight)
+{
+    return multiple_of_eight & ~7;
+}
+
+Plane plane_of(int rows, int columns, int pitch)
+{
+    Plane plane = createTensorLayoutNV(2, CLAMPED);
+    plane = setTensorLayoutDimensionNV(plane, rows, aligned(columns));
+    return setTensorLayoutStrideNV(plane, aligned(pitch), 1);
+}
+
+/* Stores a tile's float32 sums in the result's own dtype. */
+#define STORE_TILE(sums, start, slice) \
+    if (IN_HALVES(RESULT)) \
+        coopMatStoreTensorNV(Halves(TILE_ROWS, TILE_COLUMNS)(sums), halves0, aligned(start), slice); \
+    else \
+        coopMatStoreTensorNV(sums, floats0, aligned(start), slice)

@@ -1,0 +1,274 @@
+/* Halves and integer sums on each tier that the device has, against the scalar reference. */
+#include "cases.h"
+#include "runtime/device.h"
+#include "runtime/executable.h"
+#include "validation.h"
+#include "vulkan/kernels/matrices.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { SOFTWARE_SEEDS = 1, HARDWARE_SEEDS = 8 };
+
+/* A half is within 2^-11 of a factor, and these graphs round a few times over. */
+#define HALF_TOLERANCE 1e-2
+
+static const char *const tier_names[PT_VK_TIERS] = {"plain", "dot", "khr", "nv2"};
+
+/* Each is NULL if the device lacks that tier. */
+static pteron_device *devices[PT_VK_TIERS];
+
+static pt_vk_device *vulkan_of(pteron_device *device)
+{
+    return pt_vk_device_of(device->main);
+}
+
+static int open_tiers(void **state)
+{
+    test_validation_start(state);
+    pt_vk_tier highest = vulkan_of(*state)->abilities.tier;
+    devices[highest] = *state;
+    for (pt_vk_tier tier = PT_VK_TIER_PLAIN; tier < highest; tier++) {
+        setenv("PTERON_VULKAN_TIER", tier_names[tier], 1);
+        devices[tier] = test_device("vulkan", 1);
+        assert_int_equal(vulkan_of(devices[tier])->abilities.tier, tier);
+    }
+    print_message("%s\n", devices[highest]->info.description);
+    return 0;
+}
+
+static int close_tiers(void **state)
+{
+    for (size_t tier = 0; devices[tier] != *state; tier++)
+        pteron_device_free(devices[tier]);
+    return test_validation_stop(state);
+}
+
+/* The dot tier multiplies halves as the plain one does. */
+#define EACH_TIER_OF_HALVES(tier)                                                                  \
+    for (int tier = 0; tier < PT_VK_TIERS && devices[tier]; tier += 1 + (tier == PT_VK_TIER_PLAIN))
+
+static void compare_in_halves(pteron_device *device, test_build build, const void *context,
+                              uint64_t seed)
+{
+    test_compare(device, &(test_comparison){build, context, seed, 2, HALF_TOLERANCE, 1,
+                                            .precision = PTERON_PRECISION_F16});
+}
+
+/* Each tier takes other seeds. */
+static void compare_seeds(int tier, test_build build)
+{
+    uint64_t seeds = devices[tier]->info.is_software ? SOFTWARE_SEEDS : HARDWARE_SEEDS;
+    for (uint64_t seed = 0; seed < seeds; seed++)
+        compare_in_halves(devices[tier], build, NULL, seed * PT_VK_TIERS + (uint64_t)tier);
+}
+
+static void the_cap_must_name_a_tier(void **state)
+{
+    (void)state;
+    pteron_device *device;
+    pteron_error err;
+    setenv("PTERON_VULKAN_TIER", "fast", 1);
+    pteron_device_options options = {sizeof options, .name = "vulkan"};
+    assert_int_equal(pteron_device_open(&options, &device, &err), PTERON_BAD_ARGUMENT);
+    assert_non_null(strstr(err.message, "'fast', wanted one of plain, dot, khr, nv2"));
+    unsetenv("PTERON_VULKAN_TIER");
+}
+
+static void families_match_in_halves(void **state)
+{
+    (void)state;
+    EACH_TIER_OF_HALVES(tier)
+    {
+        for (const test_family *family = test_product_families; family->name; family++)
+            compare_seeds(tier, family->build);
+        compare_seeds(tier, test_family_named("attention")->build);
+    }
+}
+
+/* ---- Layers in a row, between which the values are halves ---- */
+
+static pt_value *weights(test_builder *t, const pt_shape *shape, int64_t depth)
+{
+    double size = sqrt(3 / (double)depth);
+    return test_constant(t, PTERON_FLOAT32, shape, -size, size);
+}
+
+static int64_t channels_of(const pt_value *x)
+{
+    return x->shape.dim[x->shape.rank - 1]->offset;
+}
+
+static pt_value *linear(test_builder *t, pt_value *x, int64_t outputs)
+{
+    pt_value *w = weights(t, SHAPE(t, outputs, channels_of(x)), channels_of(x));
+    return pt_linear(t->g, x, w, test_constant(t, PTERON_FLOAT32, SHAPE(t, outputs), -0.5, 0.5));
+}
+
+static pt_value *conv(test_builder *t, pt_value *x, int64_t outputs, int32_t size, int32_t groups)
+{
+    int64_t each = channels_of(x) / groups;
+    int32_t stride = (int32_t)test_between(t, 1, 2);
+    pt_conv_attrs attrs = {{.stride = {stride, 1}, .padding = PT_PADDING_SAME_AFTER}, groups};
+    return pt_conv(t->g, x, weights(t, SHAPE(t, outputs, size, size, each), size * size * each),
+                   NULL, &attrs);
+}
+
+static void picture_layers(test_builder *t)
+{
+    pt_graph *g = t->g;
+    pt_value *planes = test_input(t, PTERON_FLOAT32, SHAPE(t, PICK(t, 1, 2), 3, 19, 14), -1, 1);
+    pt_value *x = conv(t, pt_move_axis(g, planes, 1, -1), PICK(t, 16, 24, 20), 3, 1);
+    x = pt_pool(g, x, &(pt_pool_attrs){{{2, 2}, {1, 1}}, PT_COMBINE_MAX}, NULL).values;
+    x = pt_add(g, x, linear(t, pt_clamp(g, linear(t, x, 32), 0, 6), channels_of(x)));
+    x = pt_concat(g, (pt_value *[]){x, linear(t, x, 8)}, 2, 3);
+    x = conv(t, conv(t, x, channels_of(x), 3, (int32_t)channels_of(x)), 48, 3, 1);
+    pt_output(g, conv(t, x, PICK(t, 16, 10), 3, 2));
+}
+
+static pt_value *split_heads(test_builder *t, pt_value *x, int64_t heads)
+{
+    pt_shape shape = *SHAPE(t, 1, 1, heads, channels_of(x) / heads);
+    shape.dim[1] = x->shape.dim[0];
+    return pt_swap_axes(t->g, pt_reshape(t->g, x, &shape), 1, 2);
+}
+
+/* The mask does not fit a half, and nor does the residual stream. */
+static void token_layers(test_builder *t)
+{
+    pt_graph *g = t->g;
+    int64_t heads = 2, width = heads * PICK(t, 16, 32, 24, 64);
+    pt_shape shape = *SHAPE(t, 1, width), keys = *SHAPE(t, 1, 1, 1, 1);
+    shape.dim[0] = keys.dim[3] = test_any_extent(t, 5, PICK(t, 40, 150));
+    pt_value *stream =
+        pt_mul(g, test_input(t, PTERON_FLOAT32, &shape, -1, 1), pt_real(g, PTERON_FLOAT32, 1e6));
+    pt_value *mask = pt_where(g, test_input(t, PTERON_BOOL, &keys, 0, 1),
+                              pt_real(g, PTERON_FLOAT32, 0), pt_real(g, PTERON_FLOAT32, -1e30));
+    pt_value *x = pt_norm(g, stream, 2, (pt_norm_attrs){1e-5F});
+    pt_value *in[3];
+    for (size_t i = 0; i < PT_COUNT(in); i++)
+        in[i] = split_heads(t, linear(t, x, width), heads);
+    pt_int position = test_one_in(t, 2) ? pt_int_of(g, 3) : NULL;
+    x = pt_attention(g, in[0], in[1], in[2], mask, position, (pt_attention_attrs){0.2F});
+    x = linear(t, pt_reshape(g, x, &shape), width);
+    stream = pt_add(g, stream, pt_mul(g, x, pt_real(g, PTERON_FLOAT32, 1e6)));
+    x = linear(t, pt_norm(g, stream, 2, (pt_norm_attrs){1e-5F, 1}), 64);
+    pt_output(g, linear(t, pt_unary(g, PT_FN_GELU, x), 24));
+}
+
+static void layers_match_in_halves(void **state)
+{
+    (void)state;
+    EACH_TIER_OF_HALVES(tier)
+    {
+        compare_seeds(tier, picture_layers);
+        compare_seeds(tier, token_layers);
+    }
+}
+
+static size_t count_results_in_halves(pteron_precision precision, test_build build)
+{
+    test_run *run = test_prepare_with(precision, devices[PT_VK_TIER_PLAIN], build, NULL, 0);
+    const pt_stage *stage = test_executable(run)->schedule.stages.at[0];
+    size_t count = 0;
+    for (size_t i = 0; i < stage->step_count; i++)
+        count += stage->steps[i].result_in_halves;
+    test_run_free(run);
+    return count;
+}
+
+static void only_what_products_read_is_kept_in_halves(void **state)
+{
+    (void)state;
+    assert_int_equal(count_results_in_halves(PTERON_PRECISION_F16, picture_layers), 8);
+    assert_int_equal(count_results_in_halves(PTERON_PRECISION_F32, picture_layers), 0);
+}
+
+/* Weights that are too large or too small, and positions that are too many. */
+static void unfit_factors(test_builder *t)
+{
+    pt_graph *g = t->g;
+    pt_value *x = test_input(t, PTERON_FLOAT32, SHAPE(t, 9, 32), -1, 1);
+    pt_output(g,
+              pt_linear(g, x, test_constant(t, PTERON_FLOAT32, SHAPE(t, 8, 32), -1e5, 1e5), NULL));
+    pt_output(
+        g, pt_linear(g, x, test_constant(t, PTERON_FLOAT32, SHAPE(t, 8, 32), -1e-7, 1e-7), NULL));
+    pt_value *positions = test_input(t, PTERON_FLOAT32, SHAPE(t, 9, 1), 1e5, 2e5);
+    pt_output(g, pt_matmul(g, positions, test_constant(t, PTERON_FLOAT32, SHAPE(t, 1, 8), 0, 1)));
+}
+
+static void what_does_not_fit_a_half_stays_float32(void **state)
+{
+    test_compare(*state, &(test_comparison){unfit_factors, .tolerance = 2e-5,
+                                            .precision = PTERON_PRECISION_F16});
+}
+
+/* ---- Integer sums ---- */
+
+static void byte_families_match(void **state)
+{
+    (void)state;
+    static const char *const names[] = {"int8 linear", "int8 conv", "transposed conv"};
+    for (int tier = 0; tier <= PT_VK_TIER_DOT && devices[tier]; tier++) {
+        for (size_t i = 0; i < PT_COUNT(names); i++)
+            test_compare_family(devices[tier], test_family_named(names[i]),
+                                devices[tier]->info.is_software ? 4 : 4 * HARDWARE_SEEDS);
+    }
+}
+
+enum { BYTE_ROWS = 5, BYTE_COLUMNS = 4, BYTE_DEPTH = 8192 };
+
+/* The first half of the depth takes the sums far past what a float holds, and the second takes them
+ * back to 0 in another order. */
+static void cancelling_bytes(test_builder *t)
+{
+    pt_graph *g = t->g;
+    uint8_t x[BYTE_ROWS][BYTE_DEPTH];
+    int8_t *w = PT_KEEP(g, int8_t, BYTE_DEPTH * BYTE_COLUMNS);
+    for (int k = 0; k < BYTE_DEPTH / 2; k++) {
+        int level = (int)test_between(t, 200, 255), weight = (int)test_between(t, 100, 127);
+        for (int row = 0; row < BYTE_ROWS; row++)
+            x[row][k] = x[row][BYTE_DEPTH / 2 + (k * 7 + 1) % (BYTE_DEPTH / 2)] = (uint8_t)level;
+        memset(&w[k * BYTE_COLUMNS], weight, BYTE_COLUMNS);
+        memset(&w[(BYTE_DEPTH / 2 + (k * 7 + 1) % (BYTE_DEPTH / 2)) * BYTE_COLUMNS], -weight,
+               BYTE_COLUMNS);
+    }
+    pt_value *in[PT_PRODUCT_INPUTS] = {
+        test_input_of(t, PTERON_UINT8, SHAPE(t, BYTE_ROWS, BYTE_DEPTH), x),
+        pt_constant_kept(g, PTERON_INT8, SHAPE(t, BYTE_DEPTH, BYTE_COLUMNS),
+                         (pt_bytes){(uint8_t *)w, BYTE_DEPTH * BYTE_COLUMNS}),
+        [PT_PRODUCT_X_SCALE] = pt_to_rank(g, pt_real(g, PTERON_FLOAT32, 1), 1),
+    };
+    pt_output(g, pt_emit(g, &(pt_node){PT_OP_MATMUL, PT_PRODUCT_INPUTS, .in = in}));
+}
+
+static void sums_of_bytes_are_exact(void **state)
+{
+    (void)state;
+    for (int tier = 0; tier <= PT_VK_TIER_DOT && devices[tier]; tier++) {
+        pt_vk_limits own = vulkan_of(devices[tier])->limits;
+        for (int64_t cores = 1; cores <= 16; cores *= 16) { /* The second splits the depth. */
+            vulkan_of(devices[tier])->limits.cores = cores;
+            test_run *run = test_prepare(devices[tier], cancelling_bytes, NULL, 0);
+            assert_int_equal(test_execute(run), PTERON_OK);
+            for (int64_t i = 0; i < (int64_t)BYTE_ROWS * BYTE_COLUMNS; i++)
+                assert_true(test_element(run, 0, i) == 0);
+            test_run_free(run);
+        }
+        vulkan_of(devices[tier])->limits = own;
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        VALIDATED_TEST(the_cap_must_name_a_tier),
+        VALIDATED_TEST(layers_match_in_halves),
+        VALIDATED_TEST(families_match_in_halves),
+        VALIDATED_TEST(only_what_products_read_is_kept_in_halves),
+        VALIDATED_TEST(what_does_not_fit_a_half_stays_float32),
+        VALIDATED_TEST(byte_families_match),
+        VALIDATED_TEST(sums_of_bytes_are_exact),
+    };
+    return cmocka_run_group_tests(tests, open_tiers, close_tiers);
+}
