@@ -19,12 +19,28 @@ typedef struct pt_sink {
     int64_t columns;
     void *out;
     int64_t stride;
+
+    /* So many rows are followed by bytes that a later row of the call replaces, or that nobody
+     * needs, and can have whole vectors' worth of bytes written to them. */
+    int64_t loose_rows;
 } pt_sink;
+
+/* The levels for a * a_scale + b * b_scale + offset, where a is unsigned. `out` may be `b`. */
+typedef struct pt_level_sum {
+    float a_scale, b_scale, offset;
+    bool b_is_signed;
+    pt_level_range range;
+    int64_t rows, columns;
+    const uint8_t *a, *b; /* The first is dense, and is read in whole vectors. */
+    uint8_t *out;
+    int64_t b_stride, out_stride;
+} pt_level_sum;
 
 /* 8-bit rows, in the form that the dot loops read. */
 typedef struct pt_staged {
     const uint8_t *bytes;
     int64_t rows, stride; /* The stride is the depth, padded to whole words of weights. */
+    int64_t plane;        /* From one part's rows to the next's, or 0 if there is one part. */
     int32_t *sums;        /* Of each run of each row. NULL if the weights have no zero point. */
     int64_t run;          /* For nibbles it is 8, 16 or 32; for bytes, the whole stride. */
 } pt_staged;
@@ -32,6 +48,11 @@ typedef struct pt_staged {
 typedef struct pt_staging {
     pt_rows x;
     bool is_dense; /* The rows lie one after another, and have the staged stride. */
+
+    /* If this is not 0, the table has only each row's first piece, and the others follow so far
+     * apart. A vector can be read from any of their bytes. */
+    int64_t piece_step;
+
     uint8_t flip;  /* Every byte is XORed with this. */
     int bits;      /* Of the weights. */
     uint8_t *room; /* For rows * stride bytes and a vector, for each part. */
@@ -69,9 +90,10 @@ struct pt_dot_loops {
     int parts;
     bool takes_signed; /* Whether x is to be signed against bytes. It always is against nibbles. */
 
-    /* Sets out->bytes to the room, or to x itself if that has the right form already. */
+    /* Sets the plane, and the bytes: to the room, or to x if that has the right form already. */
     void (*stage)(const pt_staging *call, pt_staged *out);
     void (*dot)(const pt_dot *call);
+    void (*add_levels)(const pt_level_sum *call);
 };
 
 struct pt_stacked_loops {

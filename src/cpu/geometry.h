@@ -65,6 +65,12 @@ static inline int64_t pt_input_at(const pt_axis_geometry *axis, int64_t output, 
     return output * axis->stride - axis->before + tap * axis->dilation;
 }
 
+/* The inputs, padding included, from the first that so many outputs read to the last. */
+static inline int64_t pt_reach_of(const pt_axis_geometry *axis, int64_t outputs)
+{
+    return (outputs - 1) * axis->stride + (axis->size - 1) * axis->dilation + 1;
+}
+
 static inline bool pt_is_inside(const pt_axis_geometry *axis, int64_t input)
 {
     return (uint64_t)input < (uint64_t)axis->inputs;

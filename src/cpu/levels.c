@@ -32,14 +32,12 @@ static bool stays_in_range(int64_t depth, float scale, float bias)
     return (float)depth * (UINT8_MAX * UINT8_MAX) * fabsf(scale) + fabsf(bias) < 0x1p30F;
 }
 
-pteron_status pt_sink_prepare(pt_preparer *p, const pt_epilogue *epilogue, pt_column_terms columns,
-                              pt_sink *sink)
+pteron_status pt_sink_prepare(pt_preparer *p, const pt_quantizer *quantizer,
+                              pt_column_terms columns, pt_sink *sink)
 {
-    const pt_tail *tail = &epilogue->tail;
     pt_value *const *values = p->node->in;
     pt_tensor in[PT_PRODUCT_INPUTS] = {0};
-    if (!tail->quantizes || tail->rounds || tail->addend ||
-        !is_one_constant(values[PT_PRODUCT_X_SCALE], &in[PT_PRODUCT_X_SCALE]) ||
+    if (!is_one_constant(values[PT_PRODUCT_X_SCALE], &in[PT_PRODUCT_X_SCALE]) ||
         !is_one_constant(values[PT_PRODUCT_X_ZERO], &in[PT_PRODUCT_X_ZERO]) ||
         !pt_zeros_are_levels(values[PT_PRODUCT_X], values[PT_PRODUCT_X_ZERO]))
         return PTERON_OK;
@@ -50,7 +48,7 @@ pteron_status pt_sink_prepare(pt_preparer *p, const pt_epilogue *epilogue, pt_co
     if (!terms)
         return pt_fail_memory(p->err, count * sizeof *terms);
     terms += -(uintptr_t)terms % PT_ALIGNMENT / sizeof *terms;
-    double multiplier = tail->quantizer.multiplier, x_scale = pt_product_input_scale(in, 0);
+    double multiplier = quantizer->multiplier, x_scale = pt_product_input_scale(in, 0);
     int32_t x_zero = (int32_t)pt_product_input_zero(in, 0) +
                      pt_level_shift(p->isa, values[PT_PRODUCT_X]->dtype, 8);
     for (int64_t c = 0; c < columns.count; c++) {
@@ -62,8 +60,25 @@ pteron_status pt_sink_prepare(pt_preparer *p, const pt_epilogue *epilogue, pt_co
         if (!stays_in_range(columns.depth, own[PT_TERM_SCALE * lanes], own[PT_TERM_BIAS * lanes]))
             return PTERON_OK;
     }
-    *sink = (pt_sink){terms, pt_level_range_of(&tail->quantizer)};
+    *sink = (pt_sink){terms, pt_level_range_of(quantizer)};
     return PTERON_OK;
+}
+
+bool pt_adds_levels(const pt_tail *tail, pt_quantizer *first, pt_level_sum *sum)
+{
+    enum { LARGEST_FACTOR = 256 }; /* With more, the offset's rounding could show in the result. */
+    double a_scale = (double)tail->rounded_scale * tail->quantizer.multiplier;
+    double b_scale = (double)tail->addend_scale * tail->quantizer.multiplier;
+    if (!tail->rounds || !tail->addend || tail->addend_dtype == PTERON_FLOAT32 ||
+        !tail->quantizes || !(fabs(a_scale) + fabs(b_scale) <= LARGEST_FACTOR) ||
+        !(fabsf(tail->addend_zero) <= UINT8_MAX))
+        return false;
+    *first = tail->rounding;
+    first->zero = (int32_t)-first->low;
+    *sum = (pt_level_sum){(float)a_scale, (float)b_scale,
+                          (float)(first->low * a_scale - tail->addend_zero * b_scale),
+                          tail->addend_dtype == PTERON_INT8, pt_level_range_of(&tail->quantizer)};
+    return true;
 }
 
 void pt_finish_sums(const pt_isa *isa, const pt_finisher *f, const pt_region *region,

@@ -28,17 +28,31 @@ typedef struct pt_column_terms {
     int64_t count, depth;
 } pt_column_terms;
 
-/* Gives the sink terms and a range if the sums can go straight to bytes, and otherwise leaves it as
- * it is. They can where the epilogue only quantizes, and x has one constant scale and zero. */
-pteron_status pt_sink_prepare(pt_preparer *p, const pt_epilogue *epilogue, pt_column_terms columns,
-                              pt_sink *sink);
+/* Gives the sink the terms and the range of a quantizer if the sums can go straight to its levels,
+ * and otherwise leaves it as it is. They can where x has one constant scale and zero. */
+pteron_status pt_sink_prepare(pt_preparer *p, const pt_quantizer *quantizer,
+                              pt_column_terms columns, pt_sink *sink);
 
-/* A prepared sink with terms, aimed at a region of the result. */
-static inline pt_sink pt_sink_at(pt_sink prepared, const pt_finisher *f, const pt_region *region)
+static inline bool pt_only_quantizes(const pt_tail *tail)
 {
-    return (pt_sink){prepared.terms + PT_TERMS * region->column, prepared.range, region->columns,
-                     (uint8_t *)f->out->data + region->row * f->columns + region->column,
-                     f->columns};
+    return tail->quantizes && !tail->rounds && !tail->addend;
+}
+
+/* Whether a tail adds other levels to those of the sums, and quantizes the total. If so, it gives
+ * the quantizer for the sums and the constant part of the call that does the rest. */
+bool pt_adds_levels(const pt_tail *tail, pt_quantizer *first, pt_level_sum *sum);
+
+/* A prepared sink with terms, aimed at some columns of a matrix of bytes. */
+static inline pt_sink pt_sink_at(pt_sink sink, const pt_region *region, pt_target out)
+{
+    bool are_adjacent = out.stride == region->columns;
+    int64_t tight_rows = region->columns >= PT_MAX_LANES ? 1 : PT_MAX_LANES;
+    return (pt_sink){sink.terms + PT_TERMS * region->column,
+                     sink.range,
+                     region->columns,
+                     out.data,
+                     out.stride,
+                     are_adjacent ? region->rows - tight_rows : 0};
 }
 
 static inline pt_sink pt_sink_of_sums(void *out, int64_t columns, int64_t stride)

@@ -5,6 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+const test_isa test_isas[] = {
+    {"portable"},         {"avx2"}, {"avxvnni", true}, {"avx512"},
+    {"avx512vnni", true}, {"neon"}, {"neondot", true}, {0},
+};
+
 bool test_machine_has(const char *isa)
 {
     const pt_isa *best;

@@ -4,6 +4,14 @@
 
 #include "cases.h"
 
+typedef struct test_isa {
+    const char *name;
+    bool adds_only_dots; /* Its other loops are those of the set before it. */
+} test_isa;
+
+/* Those of every architecture that have loops of their own. It ends with a row that has no name. */
+extern const test_isa test_isas[];
+
 /* An empty name stands for the machine's best instruction set. */
 bool test_machine_has(const char *isa);
 pteron_device *test_cpu(const char *isa, uint32_t threads);

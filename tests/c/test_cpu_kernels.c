@@ -1,16 +1,7 @@
 /* Every CPU kernel against the scalar reference, on each instruction set that the machine has. */
-#include "cases.h"
-#include "cpu/loops.h"
+#include "cpu_checks.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-/* Some add only integer dot products to the set before them. */
-static const struct {
-    const char *name;
-    bool adds_only_dots;
-} isas[] = {{"portable"},         {"avx2"}, {"avxvnni", true}, {"avx512"},
-            {"avx512vnni", true}, {"neon"}, {"neondot", true}};
 
 /* The kernels that a family's primitive must run on, each of which some seed must reach. */
 static const struct {
@@ -29,55 +20,16 @@ static const struct {
     {"attention", {"attention"}},
 };
 
-static bool machine_has(const char *name)
-{
-    const pt_isa *isa;
-    return pt_isa_choose(name, &isa, NULL) == PTERON_OK && strcmp(isa->name, name) == 0;
-}
-
-static pteron_device *device_with(const char *isa, uint32_t threads)
-{
-    setenv("PTERON_ISA", isa, 1);
-    pteron_device *device = test_device("cpu", threads);
-    unsetenv("PTERON_ISA");
-    return device;
-}
-
 static void matches_the_reference(void **state)
 {
     const test_family *family = *state;
-    for (size_t i = 0; i < PT_COUNT(isas); i++) {
+    for (const test_isa *isa = test_isas; isa->name; isa++) {
         bool is_quantized = strncmp(family->name, "int", 3) == 0;
-        if (!machine_has(isas[i].name) || (isas[i].adds_only_dots && !is_quantized))
+        if (!test_machine_has(isa->name) || (isa->adds_only_dots && !is_quantized))
             continue;
-        pteron_device *device = device_with(isas[i].name, 1);
+        pteron_device *device = test_cpu(isa->name, 1);
         test_compare_family(device, family, family->seeds);
         pteron_device_free(device);
-    }
-}
-
-static void expect_same_bits(const test_run *a, const test_run *b, const char *name, int seed)
-{
-    for (size_t i = 0; i < a->output_count; i++) {
-        size_t bytes = pteron_tensor_bytes(&a->outputs[i]);
-        if (bytes && memcmp(a->outputs[i].data, b->outputs[i].data, bytes) != 0)
-            fail_msg("%s, seed %d: output %zu depends on the thread count", name, seed, i);
-    }
-}
-
-static void compare_thread_counts(const test_family *family, pteron_device *const *devices)
-{
-    for (int seed = 0; seed < family->seeds; seed++) {
-        test_run *runs[3];
-        for (size_t i = 0; i < PT_COUNT(runs); i++) {
-            runs[i] = test_prepare(devices[i], family->build, NULL, (uint64_t)seed);
-            assert_int_equal(test_execute(runs[i]), PTERON_OK);
-            expect_same_bits(runs[0], runs[i], family->name, seed);
-        }
-        for (size_t i = 0; test_step(runs[0], i); i++)
-            assert_string_not_equal(test_step(runs[0], i)->kernel, "reference");
-        for (size_t i = 0; i < PT_COUNT(runs); i++)
-            test_run_free(runs[i]);
     }
 }
 
@@ -105,16 +57,17 @@ static void results_do_not_depend_on_threads(void **state)
 {
     (void)state;
     /* The best set, and the products of one with other tiles. */
-    for (int i = 0; i < 1 + machine_has("avx2"); i++) {
+    for (int i = 0; i < 1 + test_machine_has("avx2"); i++) {
         const char *isa = i ? "avx2" : "";
-        pteron_device *devices[] = {device_with(isa, 1), device_with(isa, 2), device_with(isa, 5)};
+        pteron_device *devices[] = {test_cpu(isa, 1), test_cpu(isa, 2), test_cpu(isa, 5)};
         for (const test_family *family = test_product_families; family->name; family++)
-            compare_thread_counts(family, devices);
+            test_compare_threads(family, devices, NULL);
         for (const test_family *family = test_kernel_families; i == 0 && family->name; family++)
-            compare_thread_counts(family, devices);
+            test_compare_threads(family, devices, NULL);
         for (const test_family *family = test_host_families; i == 0 && family->name; family++)
-            compare_thread_counts(family, devices);
-        compare_thread_counts(&(test_family){"large layers", large_layers, .seeds = 6}, devices);
+            test_compare_threads(family, devices, NULL);
+        test_compare_threads(&(test_family){"large layers", large_layers, .seeds = 6}, devices,
+                             NULL);
         for (size_t j = 0; j < PT_COUNT(devices); j++)
             pteron_device_free(devices[j]);
     }

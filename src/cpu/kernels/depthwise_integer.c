@@ -21,9 +21,11 @@ enum {
 };
 
 /* A weight less its zero may need nine bits, and is then the sum of several bytes. Each stack has a
- * row of words for each such layer of bytes and each column of the kernel. */
+ * row of words for each such layer of bytes and each column of the kernel. Where the stacks have
+ * room for the next line's inputs too, a second set of weights serves that line. */
 typedef struct filters {
-    int64_t lanes, panel, channels, height, width, layers; /* The recipe. */
+    int64_t lanes, panel, channels, height, width, layers; /* The recipe, */
+    int64_t descent; /* and the rows that the second set lies lower, or 0 if there is none. */
     const pt_tensor *in;
     char *data; /* The sums, the scales and the biases of the channels, and then the panels. */
 } filters;
@@ -95,9 +97,23 @@ static pt_column_terms terms_at(const filters *w, int64_t channel)
                              w->channels - channel, w->height * w->width};
 }
 
-static uint32_t *panel_at(const filters *w, int64_t channel)
+static int64_t set_words(const filters *w)
 {
-    return (uint32_t *)w->data + PT_TERMS * padded_channels(w) + channel * word_rows(w);
+    return padded_channels(w) * word_rows(w);
+}
+
+static uint32_t *panel_at(const filters *w, int64_t set, int64_t channel)
+{
+    return (uint32_t *)w->data + PT_TERMS * padded_channels(w) + set * set_words(w) +
+           channel * word_rows(w);
+}
+
+static int64_t descent_of(const pt_window *window, const pt_tensor *w)
+{
+    int64_t spare = -w->shape[1] & (PT_WORD_BYTES - 1);
+    return w->rank == 4 && window->dilation[0] == 1 && window->stride[0] <= spare
+               ? window->stride[0]
+               : 0;
 }
 
 static int64_t count_layers(const pt_tensor *in)
@@ -113,14 +129,15 @@ static int64_t count_layers(const pt_tensor *in)
     return layers;
 }
 
-static void pack_panel(const filters *w, int64_t channel)
+/* Each set writes the same terms. */
+static void pack_panel(const filters *w, int64_t set, int64_t channel)
 {
     const pt_tensor *source = &w->in[PT_PRODUCT_W];
     int64_t count = pt_min(w->panel, w->channels - channel);
     int64_t row_bytes = PT_WORD_BYTES * pt_min(w->panel, padded_channels(w) - channel);
     pt_column_terms terms = terms_at(w, channel);
     int32_t *sums = memset((void *)terms.sums, 0, (size_t)row_bytes);
-    int8_t *panel = memset(panel_at(w, channel), 0, (size_t)(word_rows(w) * row_bytes));
+    int8_t *panel = memset(panel_at(w, set, channel), 0, (size_t)(word_rows(w) * row_bytes));
     float zeros[BAND_MULTIPLE], levels[BAND_MULTIPLE];
     pt_product_parameters(w->in, PT_PRODUCT_W_ZERO, 0, channel, count, zeros);
     pt_product_parameters(w->in, PT_PRODUCT_W_SCALE, 0, channel, count,
@@ -132,7 +149,8 @@ static void pack_panel(const filters *w, int64_t channel)
             source->offset + channel * source->stride[0] +
             pt_position_of(tap, source->rank - 2, source->shape + 1, source->stride + 1);
         pt_load_floats((pt_run){source, position, source->stride[0], count}, levels);
-        int64_t y = tap / w->width, row = y / PT_WORD_BYTES * w->layers * w->width + tap % w->width;
+        int64_t y = tap / w->width + set * w->descent;
+        int64_t row = y / PT_WORD_BYTES * w->layers * w->width + tap % w->width;
         for (int64_t c = 0; c < count; c++) {
             int8_t *byte = panel + row * row_bytes + PT_WORD_BYTES * c + y % PT_WORD_BYTES;
             int32_t rest = (int32_t)(levels[c] - zeros[c]);
@@ -148,7 +166,8 @@ static void pack_panels(const void *state, int64_t first, int64_t end, void *wor
     (void)workspace;
     const filters *w = state;
     for (int64_t panel = first; panel < end; panel++)
-        pack_panel(w, panel * w->panel);
+        for (int64_t set = 0; set < 1 + (w->descent > 0); set++)
+            pack_panel(w, set, panel * w->panel);
 }
 
 static pteron_status stacked_prepare(pt_preparer *p, void *prepared)
@@ -164,13 +183,17 @@ static pteron_status stacked_prepare(pt_preparer *p, void *prepared)
                  pt_extent_of(source, 1, source->rank - 2),
                  source->shape[source->rank - 2],
                  count_layers(in),
+                 descent_of(&p->node->attrs.conv.window, source),
                  in};
+    int64_t words = PT_TERMS * padded_channels(&w) + (1 + (w.descent > 0)) * set_words(&w);
     pt_packer packer = {pack_panels, &w, &w.data, pt_ceil_div(w.channels, w.panel),
-                        (size_t)(padded_channels(&w) * (PT_TERMS + word_rows(&w))) * 4};
+                        (size_t)words * sizeof(uint32_t)};
     PT_TRY(pt_product_prepare(p, &w, offsetof(filters, in), &packer));
     own->w = w;
     own->w.in = NULL;
-    return pt_sink_prepare(p, &own->epilogue, terms_at(&w, 0), &own->sink);
+    if (!pt_only_quantizes(&own->epilogue.tail))
+        return PTERON_OK;
+    return pt_sink_prepare(p, &own->epilogue.tail.quantizer, terms_at(&w, 0), &own->sink);
 }
 
 /* ---- Running ---- */
@@ -183,14 +206,10 @@ typedef struct column {
     int64_t pixel;                /* Of the result. */
     int64_t input, before, reach; /* The first of x that it reads, and in the stacks. */
     int64_t image;                /* Whose zero the padding holds. */
+    bool has_next;                /* The stacks hold the next line's inputs too. */
     pt_stack stack;
     pt_stacked_line line;
 } column;
-
-static int64_t reach_of(const pt_axis_geometry *axis, int64_t outputs)
-{
-    return (outputs - 1) * axis->stride + (axis->size - 1) * axis->dilation + 1;
-}
 
 static column column_at(const stacked_state *s, int64_t number, char *workspace)
 {
@@ -201,7 +220,7 @@ static column column_at(const stacked_state *s, int64_t number, char *workspace)
     c.channels = pt_min(s->band, w->channels - c.channel);
     int64_t pixels = pt_min(s->span, across->outputs - c.pixel);
     int64_t first = pt_input_at(across, c.pixel, 0), plane = stack_count(w) * s->stack_words;
-    c.reach = reach_of(across, pixels);
+    c.reach = pt_reach_of(across, pixels);
     c.input = pt_max(first, 0);
     c.before = pt_min(c.input - first, c.reach);
     c.stack = (pt_stack){.pixels = pt_max(pt_min(first + c.reach, across->inputs) - c.input, 0),
@@ -215,7 +234,7 @@ static column column_at(const stacked_state *s, int64_t number, char *workspace)
             for (int64_t x = 0; x < w->width; x++)
                 *offset++ = (int32_t)(stack * s->stack_words + x * across->dilation * c.channels);
     c.line = (pt_stacked_line){(const uint32_t *)(workspace + s->stacks),
-                               panel_at(w, c.channel),
+                               NULL,
                                offsets,
                                word_rows(w),
                                plane,
@@ -268,7 +287,7 @@ static void stack_lines(column *c, const pt_line *line)
                                               height * down->step
                                         : (const uint8_t *)c->workspace + s->padding;
             c->stack.steps[i] = is_real ? across->step : c->channels;
-            if (++y == down->size) {
+            if (++y == down->size + s->own->w.descent) {
                 y = 0;
                 z++;
             }
@@ -278,12 +297,10 @@ static void stack_lines(column *c, const pt_line *line)
     }
 }
 
-static void rescale_line(const column *c, const pt_region *region)
+static void rescale_line(const column *c, const pt_region *region, pt_target out)
 {
     const stacked_state *s = c->s;
     pt_column_terms terms = terms_at(&s->own->w, c->channel);
-    pt_target out =
-        pt_finisher_target(&s->finisher, region, (pt_target){c->workspace + s->staging, s->band});
     pt_rescale call = {
         .sums = c->workspace + s->sums,
         .w_sums = terms.sums,
@@ -302,16 +319,24 @@ static void convolve_line(column *c, int64_t number)
     pt_line line = pt_line_at(&s->g, number);
     if (line.image != c->image)
         write_padding(c, line.image);
-    if (c->stack.pixels)
+    if (c->stack.pixels && !c->has_next)
         stack_lines(c, &line);
+    c->line.w = panel_at(&s->own->w, c->has_next, c->channel);
+    c->has_next =
+        !c->has_next && s->own->w.descent && line.at[PT_HEIGHT] + 1 < s->g.axes[PT_HEIGHT].outputs;
+
     pt_region region = {number * s->g.axes[PT_WIDTH].outputs + c->pixel, 1, c->line.pixels,
                         c->channel, c->channels};
+    pt_target out =
+        pt_finisher_target(&s->finisher, &region, (pt_target){c->workspace + s->staging, s->band});
     c->line.sink = s->own->sink.terms
-                       ? pt_sink_at(s->own->sink, &s->finisher, &region)
+                       ? pt_sink_at(s->own->sink, &region, out)
                        : pt_sink_of_sums(c->workspace + s->sums, c->channels, s->band);
+    if (c->channels > s->own->w.panel)
+        c->line.sink.loose_rows = 0; /* The next pixel's first panel is written already. */
     s->isa->stacked->convolve(&c->line);
     if (!s->own->sink.terms)
-        rescale_line(c, &region);
+        rescale_line(c, &region, out);
 }
 
 static void convolve(const void *state, int64_t first, int64_t end, void *workspace)
@@ -346,7 +371,7 @@ static void choose_columns(stacked_state *s)
 static size_t lay_out(stacked_state *s)
 {
     const filters *w = &s->own->w;
-    int64_t elements = reach_of(&s->g.axes[PT_WIDTH], s->span) * s->band;
+    int64_t elements = pt_reach_of(&s->g.axes[PT_WIDTH], s->span) * s->band;
     s->stack_words = elements + PT_MAX_LANES;
     size_t size = s->finisher.workspace;
     s->offsets = pt_reserve(&size, word_rows(w) * 4);

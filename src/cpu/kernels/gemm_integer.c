@@ -1,19 +1,27 @@
 /* Matmul and convolution of 8-bit x by integer weights, with exact sums.
  *
  * An item's rows are staged once, in the form that the dot loops read. Where the epilogue only
- * quantizes, the sums go from the registers to the result. Otherwise they go by way of a strip. */
+ * quantizes, the sums go from the registers to the result. Otherwise they go by way of a strip:
+ * as bytes if a residual is all that is left to add, and else as they are. */
 #include "cpu/blocks.h"
 #include "cpu/levels.h"
 #include "cpu/product.h"
 
+#include <string.h>
+
 typedef struct prepared_integers {
     pt_prepared_product product;
     pt_sink sink;
+    bool adds_levels; /* To those that the sink makes, if it has terms. */
+    pt_level_sum sum;
 } prepared_integers;
 
 typedef struct integer_state {
     pt_blocks blocks;
-    pt_sink sink;
+    const prepared_integers *own;
+    pt_geometry unpadded;
+    pt_tensor padded;
+    int64_t piece_step; /* In the padded copy of x, or 0 if there is none. */
     int shift;
     bool scales_by_row;
     size_t staged, room, row_terms, sums; /* In the workspace. */
@@ -48,11 +56,15 @@ static pteron_status integer_prepare(pt_preparer *p, void *prepared)
     prepared_integers *own = prepared;
     PT_TRY(pt_blocks_prepare(p, PT_TAIL_QUANTIZE, &own->product));
     const pt_panel_layout *l = &own->product.panels.layout;
-    if (l->bits != 8 || l->has_zeros || l->matrices != 1)
+    const pt_tail *tail = &own->product.epilogue.tail;
+    pt_quantizer quantizer = tail->quantizer;
+    own->adds_levels = pt_adds_levels(tail, &quantizer, &own->sum);
+    if (l->bits != 8 || l->has_zeros || l->matrices != 1 ||
+        !(own->adds_levels || pt_only_quantizes(tail)))
         return PTERON_OK;
     pt_panel all = pt_panel_at(&own->product.panels, 0, 0);
     pt_column_terms terms = {all.sums, all.w.scales, all.bias, l->columns, l->depth};
-    return pt_sink_prepare(p, &own->product.epilogue, terms, &own->sink);
+    return pt_sink_prepare(p, &quantizer, terms, &own->sink);
 }
 
 /* ---- Running ---- */
@@ -72,9 +84,10 @@ static void stage_rows(const integer_state *s, const pt_item *it)
     const pt_patches *patches = &s->blocks.patches;
     const pt_panel_layout *l = &s->blocks.panels.layout;
     float *scales = (float *)(it->workspace + s->row_terms), *zeros = scales + patches->pitch;
-    pt_staging call = {it->rows.x, false, (uint8_t)s->shift, (int)l->bits,
-                       (uint8_t *)it->workspace + s->room};
+    pt_staging call = {it->rows.x,        false,        s->piece_step,
+                       (uint8_t)s->shift, (int)l->bits, (uint8_t *)it->workspace + s->room};
     call.x.offset = it->group * call.x.depth;
+    call.x.taps = l->depth / call.x.depth;
     call.is_dense = patches->kind == PT_PATCH_ROWS && call.x.depth == l->padded_depth &&
                     (patches->row_step == call.x.depth || call.x.count == 1);
     pt_staged *staged = (pt_staged *)staged_rows(s, it);
@@ -83,7 +96,7 @@ static void stage_rows(const integer_state *s, const pt_item *it)
         staged->sums = (int32_t *)(zeros + patches->pitch);
     s->blocks.isa->dots->stage(&call, staged);
 
-    for (int64_t i = 0; i < (s->scales_by_row ? call.x.count : !s->sink.terms); i++) {
+    for (int64_t i = 0; i < (s->scales_by_row ? call.x.count : !s->own->sink.terms); i++) {
         int64_t index = s->scales_by_row ? it->rows.region.row + i : it->sheet;
         scales[i] = pt_product_input_scale(s->blocks.in, index);
         zeros[i] = pt_product_input_zero(s->blocks.in, index) + (float)s->shift;
@@ -114,22 +127,49 @@ static void rescale_strip(const integer_state *s, const pt_item *it, int64_t fir
                    it->workspace + all->finishing);
 }
 
+static void add_strip(const integer_state *s, const pt_item *it, int64_t first, int64_t end)
+{
+    pt_region region = pt_item_region(it, first, end);
+    pt_target addend = pt_finisher_addend(&s->blocks.finisher, &region);
+    pt_target out = pt_item_target(it, &region, first);
+    pt_level_sum call = s->own->sum;
+    call.rows = region.rows;
+    call.columns = region.columns;
+    call.a = (const uint8_t *)it->workspace + s->sums;
+    call.b = addend.data;
+    call.b_stride = addend.stride;
+    call.out = out.data;
+    call.out_stride = out.stride;
+    s->blocks.isa->dots->add_levels(&call);
+}
+
+/* For a panel's region, which lies `offset` columns into a strip that has `width`. */
+static pt_sink sink_of(const integer_state *s, const pt_item *it, const pt_region *region,
+                       int64_t offset, int64_t width)
+{
+    char *strip = it->workspace + s->sums;
+    if (!s->own->sink.terms)
+        return pt_sink_of_sums((int32_t *)strip + offset, region->columns, s->blocks.strip);
+    return pt_sink_at(s->own->sink, region,
+                      s->own->adds_levels ? (pt_target){strip + offset, width}
+                                          : pt_item_target(it, region, region->column));
+}
+
 static void multiply_strip(const integer_state *s, const pt_item *it, int64_t first, int64_t end)
 {
     const pt_blocks *all = &s->blocks;
     const pt_panel_layout *l = &all->panels.layout;
-    int32_t *sums = (int32_t *)(it->workspace + s->sums);
     for (int64_t column = first; column < end; column += l->panel) {
         pt_panel panel = pt_panel_at(&all->panels, it->matrix, column);
         pt_region region = pt_item_region(it, column, column + panel.columns);
-        pt_sink sink = s->sink.terms
-                           ? pt_sink_at(s->sink, &all->finisher, &region)
-                           : pt_sink_of_sums(sums + (column - first), panel.columns, all->strip);
-        all->isa->dots->dot(&(pt_dot){*staged_rows(s, it), panel.w, sink,
+        all->isa->dots->dot(&(pt_dot){*staged_rows(s, it), panel.w,
+                                      sink_of(s, it, &region, column - first, end - first),
                                       pt_item_weights(it, column + l->panel, 0, l->padded_depth)});
     }
-    if (!s->sink.terms)
+    if (!s->own->sink.terms)
         rescale_strip(s, it, first, end);
+    else if (s->own->adds_levels)
+        add_strip(s, it, first, end);
 }
 
 static void multiply(const void *state, int64_t first, int64_t end, void *workspace)
@@ -144,6 +184,57 @@ static void multiply(const void *state, int64_t first, int64_t end, void *worksp
     }
 }
 
+/* ---- Few channels ----
+ *
+ * A piece is then a few bytes, and finding it would cost more than its products. So x is copied
+ * with its padding in place, where one pointer leads to all of a row's pieces. */
+
+static void pad_lines(const void *state, int64_t first, int64_t end, void *workspace)
+{
+    (void)workspace;
+    const integer_state *s = state;
+    const pt_tensor *x = &s->blocks.in[PT_PRODUCT_X];
+    const pt_geometry *g = &s->unpadded;
+    const pt_axis_geometry *down = &g->axes[PT_HEIGHT], *across = down + 1;
+    int64_t height = s->padded.shape[1], length = s->padded.shape[2];
+    int64_t start = across->before * g->channels;
+    int64_t count = pt_min(across->inputs * g->channels, length - start);
+    for (int64_t line = first; line < end; line++) {
+        int64_t image = line / height, y = line % height - down->before;
+        uint8_t *to = memset((uint8_t *)s->padded.data + line * length,
+                             (int)pt_product_input_zero(s->blocks.in, image), (size_t)length);
+        if (pt_is_inside(down, y) && count > 0)
+            memcpy(to + start,
+                   (const uint8_t *)x->data + x->offset + image * g->image_step + y * down->step,
+                   (size_t)count);
+    }
+}
+
+/* Leaves patches whose window is the first piece alone. */
+static void record_padding(pt_recorder *r, integer_state *s)
+{
+    enum { MOST_GROWTH = 4 };
+    pt_patches *p = &s->blocks.patches;
+    pt_axis_geometry *deep = &p->g.axes[PT_DEPTH], *down = deep + 1, *across = deep + 2;
+    int64_t height = pt_reach_of(down, down->outputs), width = pt_reach_of(across, across->outputs);
+    if (p->kind != PT_PATCH_LINES || s->blocks.panels.layout.bits != 8 || p->x->rank != 4 ||
+        down->before < 0 || across->before < 0 || height > MOST_GROWTH * down->inputs ||
+        width > MOST_GROWTH * across->inputs)
+        return;
+    int64_t length = width * p->g.channels, bytes = p->g.images * height * length;
+    s->unpadded = p->g;
+    s->padded = pt_tensor_dense(pt_record_scratch(r, (size_t)bytes + 4 * PT_MAX_LANES), p->x->dtype,
+                                3, (const int64_t[]){p->g.images, height, length});
+    pt_record_job(r, pad_lines, s, p->g.images * height, (double)bytes * 0.05, 0);
+    s->piece_step = down->dilation * length;
+    p->kind = PT_PATCH_TAPS;
+    p->x = &s->padded;
+    p->taps = 1;
+    p->g.image_step = height * length;
+    *down = (pt_axis_geometry){height, down->outputs, length, 1, down->stride, 1};
+    *across = (pt_axis_geometry){width, across->outputs, p->g.channels, 1, across->stride, 1};
+}
+
 /* ---- Recording ---- */
 
 /* Beside small weights, the staged rows stay in the first-level cache, and otherwise the second. */
@@ -153,7 +244,7 @@ static int64_t tallest_block(const integer_state *s)
     const pt_panel_layout *l = &s->blocks.panels.layout;
     bool is_small = l->matrix_bytes <= PT_SMALL_WEIGHTS;
     int64_t row_bytes = l->padded_depth * s->blocks.isa->dots->parts;
-    if (is_small && !s->sink.terms)
+    if (is_small && !s->own->sink.terms)
         row_bytes += 4 * pt_min(l->columns, l->panel);
     int64_t rows = (is_small ? NEAR_BYTES : FAR_BYTES) / row_bytes;
     return pt_min(pt_max(rows, PT_SHORT_BLOCK), PT_TALL_BLOCK);
@@ -168,7 +259,8 @@ static void integer_record(pt_recorder *r, void *state)
     pt_blocks_begin(r, all);
     bool scales_vary = r->in[PT_PRODUCT_X_SCALE].shape[0] > 1;
     all->patches = pt_patches_of(r->node, x, r->out, scales_vary);
-    s->sink = ((const prepared_integers *)r->prepared)->sink;
+    record_padding(r, s);
+    s->own = r->prepared;
     s->shift = pt_level_shift(r->isa, x->dtype, l->bits);
     s->scales_by_row = scales_vary && !l->is_conv;
 
@@ -179,7 +271,7 @@ static void integer_record(pt_recorder *r, void *state)
     s->staged = pt_reserve(&size, sizeof(pt_staged));
     s->room = pt_reserve(&size, (rows * l->padded_depth + 4 * PT_MAX_LANES) * parts);
     s->row_terms = pt_reserve(&size, rows * (2 + l->padded_depth / run_length(l)) * 4);
-    s->sums = pt_reserve(&size, s->sink.terms ? 0 : rows * all->strip * 4);
+    s->sums = pt_reserve(&size, (rows * all->strip + PT_MAX_LANES) * 4);
     pt_record_job(r, multiply, s, pt_item_count(all), nanoseconds, size);
 }
 

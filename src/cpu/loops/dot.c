@@ -1,11 +1,7 @@
 /* Integer products: 8-bit rows against panels of bytes or of nibbles. Every sum is exact. */
 #include "cpu/loops/sink.h"
 
-/* Against bytes, each part of the staged rows has a plane to itself. */
-static int64_t plane_bytes(const pt_staged *x)
-{
-    return (x->rows * x->stride + VECTOR_BYTES - 1) / VECTOR_BYTES * VECTOR_BYTES;
-}
+/* ---- Products ---- */
 
 INLINE void add_word(const uint8_t *const *x, int64_t at, const uint32_t *w, int part, int rows,
                      int vectors, integer_tile sums)
@@ -24,9 +20,11 @@ INLINE void bytes_tile(const pt_dot *call, tile_run *run, int rows, int vectors)
 {
     integer_tile sums;
     const uint8_t *x[PT_TILE_ROWS];
-    int64_t depth = call->x.stride, plane = plane_bytes(&call->x), k = 0;
-    EACH_ROW(r)
-        x[r] = call->x.bytes + (run->row + r) * depth;
+    int64_t depth = call->x.stride, plane = call->x.plane, k = 0, start = run->row * depth;
+    EACH_ROW(r) {
+        x[r] = call->x.bytes + start;
+        start = opaque(start + depth);
+    }
     start_sums(&call->sink, 0, rows, vectors, sums);
     const uint32_t *w = call->w.words;
     do {
@@ -34,7 +32,7 @@ INLINE void bytes_tile(const pt_dot *call, tile_run *run, int rows, int vectors)
         add_word(x, k, w, 0, rows, vectors, sums);
         /* The weights are loaded again, since both parts' would not fit in the registers. */
         if (DOT_PARTS > 1)
-            add_word(x, opaque(k + plane), w + opaque(0), 1, rows, vectors, sums);
+            add_word(x, opaque(k + plane), opaque_words(w), 1, rows, vectors, sums);
         w += vectors * LANES;
         k = opaque(k + PT_WORD_BYTES);
     } while (k < depth);
@@ -128,6 +126,8 @@ static void dot(const pt_dot *call)
               call->sink.columns, call->x.stride * call->w.bits / 32, call->ahead);
 }
 
+/* ---- Staging ---- */
+
 INLINE void copy_pieces(pt_rows x, int size, uint8_t *out, int64_t stride)
 {
     for (int64_t tap = 0; tap < x.taps; tap++) {
@@ -153,6 +153,35 @@ static void gather_rows(const pt_rows *x, uint8_t flip, uint8_t *start, int64_t 
             copy_pieces(*x, size, start, stride);
             return;
         }
+}
+
+/* Every move is `size` bytes, and what it writes beyond its piece is replaced by the next. */
+INLINE void copy_spaced(pt_staging call, int size, int64_t stride)
+{
+    uint32_t padding = call.flip * 0x01010101U;
+    int64_t depth = call.x.depth, length = call.x.taps * depth;
+    for (int64_t r = 0; r < call.x.count; r++) {
+        const uint8_t *from = call.x.pieces[r];
+        uint8_t *to = call.room + r * stride, *end = to + length;
+        do {
+            memcpy(to, from, size);
+            for (int64_t at = size; size == VECTOR_BYTES && at < depth; at += size)
+                memcpy(to + at, from + at, size);
+            from += call.piece_step;
+        } while ((to += depth) < end);
+        memcpy(end, &padding, sizeof padding);
+    }
+}
+
+static void gather_spaced(const pt_staging *call, int64_t stride)
+{
+    UNROLLED
+    for (int size = 8; size < VECTOR_BYTES; size *= 2)
+        if (call->x.depth <= size) {
+            copy_spaced(*call, size, stride);
+            return;
+        }
+    copy_spaced(*call, VECTOR_BYTES, stride);
 }
 
 /* The sum of each lane's four bytes. */
@@ -201,30 +230,84 @@ static void convert_pieces(pt_rows x, vi flips, uint8_t *out, int64_t plane)
         }
 }
 
+static void convert_block(const uint8_t *from, int64_t size, vi flips, uint8_t *to, int64_t plane)
+{
+    int64_t at = 0;
+    for (; at + VECTOR_BYTES <= size; at += VECTOR_BYTES)
+        store_parts(to + at, (vi)v_load(from + at) ^ flips, plane);
+    if (at < size)
+        store_parts(to + at, (vi)v_load_some(from + at, (size - at) / PT_WORD_BYTES) ^ flips,
+                    plane);
+}
+
 static void stage(const pt_staging *call, pt_staged *out)
 {
     const pt_rows *x = &call->x;
     vi flips = v_splat_byte(call->flip);
-    uint8_t *to = call->room;
-    int64_t plane = call->bits == 8 && DOT_PARTS > 1 ? plane_bytes(out) : 0;
-    out->bytes = to;
-    if (!call->is_dense && !out->sums && x->depth >= VECTOR_BYTES &&
-        x->depth % PT_WORD_BYTES == 0) {
-        convert_pieces(*x, flips, to, plane);
+    int64_t size = out->rows * out->stride;
+    out->plane = call->bits == 8 && DOT_PARTS > 1 ? (size + VECTOR_BYTES - 1) & -VECTOR_BYTES : 0;
+    const uint8_t *from = out->bytes = call->room;
+    if (call->is_dense) {
+        from = (const uint8_t *)x->pieces[0] + x->offset;
+    } else if (call->piece_step) {
+        gather_spaced(call, out->stride);
+    } else if (out->sums || x->depth < VECTOR_BYTES || x->depth % PT_WORD_BYTES) {
+        gather_rows(x, call->flip, call->room, out->stride);
+    } else {
+        convert_pieces(*x, flips, call->room, out->plane);
         return;
     }
-    const uint8_t *from = call->is_dense ? (const uint8_t *)x->pieces[0] + x->offset : to;
-    if (!call->is_dense)
-        gather_rows(x, call->flip, to, out->stride);
     if (out->sums)
         sum_runs(from, flips, call->bits != 8 || DOT_TAKES_SIGNED, out);
-    if (!call->flip && !plane) {
+    if (call->flip || out->plane)
+        convert_block(from, size, flips, call->room, out->plane);
+    else
         out->bytes = from;
-        return;
-    }
-    int64_t size = out->rows * out->stride;
-    for (int64_t at = 0; at < size; at += VECTOR_BYTES)
-        store_parts(to + at, (vi)v_load_upto(from + at, (size - at) >> 2) ^ flips, plane);
 }
 
-const pt_dot_loops PT_FOR_ISA(pt_dot_loops) = {DOT_PARTS, DOT_TAKES_SIGNED, stage, dot};
+/* ---- Residual sums ---- */
+
+INLINE vi sum_levels(const pt_level_sum *call, const uint8_t *a, const uint8_t *b, bool b_is_signed)
+{
+    vi four[4];
+    UNROLLED
+    for (int i = 0; i < 4; i++) {
+        vf first = v_to_float(v_load_uint8(a + i * LANES));
+        vf second = v_to_float(v_load_bytes_upto(b + i * LANES, b_is_signed, LANES));
+        vf rest = v_fma(second, v_splat(call->b_scale), v_splat(call->offset));
+        four[i] = v_round_int(v_fma(first, v_splat(call->a_scale), rest));
+    }
+    return v_levels(four, call->range);
+}
+
+INLINE void add_levels_as(pt_level_sum call, bool b_is_signed)
+{
+    for (int64_t row = 0; row < call.rows; row++) {
+        const uint8_t *a = call.a + row * call.columns, *b = call.b + row * call.b_stride;
+        uint8_t *out = call.out + row * call.out_stride;
+        int64_t at = 0;
+        for (; at + VECTOR_BYTES <= call.columns; at += VECTOR_BYTES)
+            v_store(out + at, (vf)sum_levels(&call, a + at, b + at, b_is_signed));
+        if (at == call.columns)
+            continue;
+        uint8_t some[VECTOR_BYTES] = {0};
+        copy_bytes(some, b + at, call.columns % VECTOR_BYTES);
+        v_store(some, (vf)sum_levels(&call, a + at, some, b_is_signed));
+        copy_bytes(out + at, some, call.columns % VECTOR_BYTES);
+    }
+}
+
+static void add_levels(const pt_level_sum *shared)
+{
+    pt_level_sum call = *shared;
+    if (call.b_stride == call.columns && call.out_stride == call.columns) {
+        call.columns *= call.rows;
+        call.rows = 1;
+    }
+    if (call.b_is_signed)
+        add_levels_as(call, true);
+    else
+        add_levels_as(call, false);
+}
+
+const pt_dot_loops PT_FOR_ISA(pt_dot_loops) = {DOT_PARTS, DOT_TAKES_SIGNED, stage, dot, add_levels};

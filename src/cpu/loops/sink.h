@@ -8,6 +8,13 @@
 
 typedef vi integer_tile[TALLEST][PANEL_VECTORS];
 
+/* As `opaque`, for an address. */
+INLINE const uint32_t *opaque_words(const uint32_t *words)
+{
+    __asm__ volatile("" : "+r"(words));
+    return words;
+}
+
 INLINE vf load_term(const pt_sink *sink, int64_t column, int vector, pt_sink_term term)
 {
     return v_load(sink->terms + PT_TERMS * (column + vector * LANES) + term * LANES);
@@ -68,7 +75,7 @@ INLINE void sink_sums(const pt_sink *sink, int64_t row, int64_t column, int rows
         return;
     }
     uint8_t *out = (uint8_t *)sink->out + at, spare[TALLEST * PANEL];
-    bool is_whole = count >= vectors * LANES;
+    bool is_whole = count >= vectors * LANES || row + rows <= sink->loose_rows;
     store_levels(sink, column, rows, vectors, sums, is_whole ? out : spare,
                  is_whole ? stride : PANEL);
     if (!is_whole)

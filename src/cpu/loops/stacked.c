@@ -69,9 +69,12 @@ INLINE void add_tap(const uint32_t *x, int64_t step, const uint32_t *w, int part
     vi weights[PANEL_VECTORS];
     EACH_VECTOR(v)
         weights[v] = v_w_part((vi)v_load(w + v * LANES), part);
-    EACH_ROW(r)
+    EACH_ROW(r) {
+        x = opaque_words(x);
         EACH_VECTOR(v)
-            sums[r][v] = v_dot(sums[r][v], (vi)v_load(x + r * step + v * LANES), weights[v]);
+            sums[r][v] = v_dot(sums[r][v], (vi)v_load(x + v * LANES), weights[v]);
+        x += r + 1 < rows ? step : 0;
+    }
 }
 
 INLINE void pixels_tile(const panels *call, tile_run *run, int rows, int vectors)
@@ -86,8 +89,8 @@ INLINE void pixels_tile(const panels *call, tile_run *run, int rows, int vectors
         do {
             UNROLLED
             for (int part = 0; part < DOT_PARTS; part++)
-                add_tap(x + opaque(*offset + part * line->plane), line->step, w + opaque(0), part,
-                        rows, vectors, sums);
+                add_tap(x + *offset + part * line->plane, line->step, opaque_words(w), part, rows,
+                        vectors, sums);
             w += vectors * LANES;
         } while (++offset < end);
         sink_sums(&line->sink, run->row, column, rows, vectors, sums);
