@@ -75,6 +75,14 @@ static void merge_with_next(pt_offsets *o, size_t at)
     }
 }
 
+/* Every search goes through all the gaps, so planning is linear only if there are few. */
+static void limit_gaps(pt_offsets *o)
+{
+    enum { MOST_GAPS = 128 };
+    if (o->gaps.count > MOST_GAPS)
+        remove_gap(o, tightest_gap(o, 0));
+}
+
 static bool add_gap(pt_offsets *o, const pt_place *place)
 {
     pt_place gap = {PT_IN_BUFFER, place->index, place->offset, room_for(o, place)};
@@ -87,6 +95,7 @@ static bool add_gap(pt_offsets *o, const pt_place *place)
     merge_with_next(o, at);
     if (at > 0)
         merge_with_next(o, at - 1);
+    limit_gaps(o);
     return true;
 }
 
