@@ -4,6 +4,7 @@ CMAKE_FLAGS ?=
 JOBS := $(shell nproc)
 SANITIZERS ?= address,undefined
 SHARED ?= ../shared
+FUZZ_SECONDS ?= 1200
 
 # Python environments, made on first use. To use one that you have: make peers PEERS_ENV=/its/folder
 TEST_ENV ?= .venv/test
@@ -20,7 +21,7 @@ files = $(shell git ls-files $(foreach pattern,$(1),'$(pattern)'))
 export PTERON_LIBRARY := $(CURDIR)/build/libpteron.so
 export PYTHONPATH := $(CURDIR)/python
 
-.PHONY: all everything demo test lint sanitize reduced peers conformance bench real-models clean
+.PHONY: all everything demo test lint corpus sanitize fuzz damage reduced peers conformance bench real-models clean
 
 all:
 	$(call build,build)
@@ -45,11 +46,33 @@ lint: everything $(call ready,$(LINT_ENV))
 	$(LINT_ENV)/bin/mypy $(filter-out tests/%,$(call files,*.py))
 	$(LINT_ENV)/bin/python tools/check_layout.py
 	$(LINT_ENV)/bin/python tools/operators.py --check
-	run-clang-tidy -p build -quiet -j $(JOBS) '^$(CURDIR)/(cli|examples|src|tests)/'
+	run-clang-tidy -p build -quiet -j $(JOBS) '^$(CURDIR)/(cli|examples|fuzz|src|tests)/'
 
-sanitize:
+# The fuzz targets' seeds: the small models that the importers' tests write, less their own mutants.
+CORPUS_TESTS := aten coreml* limits mps pte_* tflite_* vulkan_payload xnnpack
+corpus: everything $(call ready,$(TEST_ENV))
+	rm -rf build/corpus
+	PYTHONPATH=fuzz:python $(TEST_ENV)/bin/python -m pytest -q -p record --corpus=build/corpus \
+	  $(CORPUS_TESTS:%=tests/python/test_%.py) -k 'not (damage_ or damaged_byte or pays or 4_gb)'
+
+sanitize: corpus
 	$(call build,build-asan,-DPTERON_TESTS=ON -DPTERON_SANITIZE=$(SANITIZERS))
 	$(call ctest,build-asan)
+	for seeds in build/corpus/*; do \
+	  build-asan/fuzz/fuzz_$${seeds##*/} $$seeds/* 2> build-asan/replay.log || \
+	    { grep -v '^build/corpus/' -B 1 build-asan/replay.log; exit 1; }; \
+	done
+
+# Needs the packages clang, libclang-rt-14-dev and llvm.
+CLANG := -DCMAKE_C_COMPILER=clang -DPTERON_VULKAN=OFF
+fuzz: corpus
+	$(call build,build-fuzz,$(CLANG) -DPTERON_FUZZ=ON -DPTERON_SANITIZE=$(SANITIZERS)) -t fuzz_targets
+	$(call build,build-coverage,$(CLANG) -DPTERON_TESTS=ON -DCMAKE_BUILD_TYPE=None \
+	  -DCMAKE_C_FLAGS='-fprofile-instr-generate -fcoverage-mapping') -t fuzz_targets
+	$(TEST_ENV)/bin/python fuzz/run.py --seconds $(FUZZ_SECONDS)
+
+damage: all
+	python3 tools/damage.py $(SHARED)/models
 
 # Links the command without Vulkan and without each importer in turn. It is not optimized, and
 # gcc then warns of overflows on paths that cannot be taken.
@@ -76,7 +99,7 @@ real-models: all $(call ready,$(PEERS_ENV))
 	$(call python,$(PEERS_ENV)) bench/real_models.py --write
 
 clean:
-	rm -rf build build-asan build-reduced
+	rm -rf build build-asan build-coverage build-fuzz build-reduced
 
 .venv/test/ready .venv/lint/ready .venv/peers/ready: tests/requirements.txt
 .venv/lint/ready: tools/requirements.txt

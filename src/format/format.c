@@ -33,6 +33,13 @@ uint64_t pt_model_size(const pt_model_file *file)
     return size;
 }
 
+bool pt_check_node_count(pt_graph *g, size_t count)
+{
+    if (count > PT_MAX_NODES)
+        pt_unsupported(g, "there are %zu nodes, more than the limit of %u", count, PT_MAX_NODES);
+    return pt_graph_ok(g);
+}
+
 const pteron_custom_op *pt_model_custom_op(const pt_model_file *file, const char *name)
 {
     const pteron_custom_op *any_overload = NULL;

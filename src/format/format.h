@@ -51,6 +51,9 @@ pteron_tensor_info *pt_model_add_method(pt_model_file *file, pt_bytes name, size
 /* The bytes of all its files. Limits on work grow with this. */
 uint64_t pt_model_size(const pt_model_file *file);
 
+/* Fails the graph, and is false, if a list in the file has more nodes than a graph may. */
+bool pt_check_node_count(pt_graph *g, size_t count);
+
 /* The app's function for "ns::op.overload", registered with or without the overload, or NULL. */
 const pteron_custom_op *pt_model_custom_op(const pt_model_file *file, const char *name);
 

@@ -45,9 +45,9 @@ void pt_pte_load_instructions(pt_pte_method *m)
     size_t count = 0;
     for (size_t i = 0; i < chains.count; i++) {
         size_t length = pt_fb_tables(pt_fb_child_at(chains, i), CHAIN_INSTRUCTIONS).count;
-        if (!pt_pte_spend(m, length))
-            return;
         count += length;
+        if (!pt_check_node_count(m->g, count) || !pt_pte_spend(m, length))
+            return;
     }
     m->instructions = PT_SCRATCH(m->g, pt_pte_instruction, count);
     for (size_t i = 0; i < chains.count && pt_pte_ok(m); i++) {

@@ -168,6 +168,8 @@ void pt_import_vulkan(pt_delegate_call *call)
     }
     p.root = pt_fb_root(&p.fb);
     pt_fb_vector chain = pt_fb_tables(p.root, ETVK_GRAPH_CHAIN);
+    if (!pt_check_node_count(p.g, chain.count))
+        return;
     const step *steps = load_steps(&p, chain);
     if (!call->missing->count && pt_graph_ok(p.g))
         import_graph(&p, steps, chain.count);

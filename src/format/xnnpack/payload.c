@@ -43,7 +43,8 @@ void pt_import_xnnpack(pt_delegate_call *call)
         return;
     p.root = pt_fb_root(&p.fb);
     pt_fb_vector nodes = pt_fb_tables(p.root, GRAPH_NODES);
-    if (!pt_delegate_spend(call, nodes.count + pt_fb_tables(p.root, GRAPH_VALUES).count))
+    if (!pt_check_node_count(p.g, nodes.count) ||
+        !pt_delegate_spend(call, nodes.count + pt_fb_tables(p.root, GRAPH_VALUES).count))
         return;
     find_missing(nodes, call->missing);
     if (!call->missing->count)
