@@ -13,7 +13,7 @@ from runtimes import RUNTIMES
 
 CACHE = Path.home() / ".cache" / "pteron" / "models"
 BATCHES = (1, 10)
-LENGTHS = (1024, 2048, 4096, 8192)
+LENGTHS = (512, 1024, 2048, 4096)
 
 NETWORKS = {
     "mobilenet_v3_small": 0.113,

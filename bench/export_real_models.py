@@ -23,7 +23,7 @@ from executorch.exir import to_edge_transform_and_lower
 class Recipe:
     network: Any
     calls: dict[str, tuple[Any, ...]]
-    """Inputs, by the name of the file that keeps them. The export traces those of "io"."""
+    """Inputs, by the name of the file that keeps them. The export traces the first."""
     dynamic_shapes: Any = None
 
 
@@ -70,7 +70,7 @@ def export(recipe: Recipe, folder: Path, lowerings: Sequence[str] = tuple(PARTIT
     for name in lowerings:
         partitioners = [make() for make in PARTITIONERS[name]]
         traced = torch.export.export(
-            network, recipe.calls["io"], dynamic_shapes=recipe.dynamic_shapes
+            network, next(iter(recipe.calls.values())), dynamic_shapes=recipe.dynamic_shapes
         )
         program = to_edge_transform_and_lower(traced, partitioner=partitioners).to_executorch()
         (folder / f"{name}.pte").write_bytes(program.buffer)

@@ -27,15 +27,13 @@ class Attention(torch.nn.Module):  # type: ignore[misc]
 
 
 def resnet50_batches() -> Recipe:
-    calls = {f"io{batch}": (torch.randn(batch, 3, 224, 224),) for batch in BATCHES}
-    calls["io"] = (torch.randn(max(BATCHES), 3, 224, 224),)
+    calls = {f"io{batch}": (torch.randn(batch, 3, 224, 224),) for batch in BATCHES[::-1]}
     batch = torch.export.Dim("batch", max=max(BATCHES))
     return Recipe(torchvision.models.resnet50(), calls, ({0: batch},))
 
 
 def attention_lengths() -> Recipe:
-    calls = {f"io{length}": (torch.randn(1, length, 512),) for length in LENGTHS}
-    calls["io"] = (torch.randn(1, max(LENGTHS), 512),)
+    calls = {f"io{length}": (torch.randn(1, length, 512),) for length in LENGTHS[::-1]}
     return Recipe(Attention(), calls, ({1: torch.export.Dim("length", max=max(LENGTHS))},))
 
 
