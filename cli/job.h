@@ -1,4 +1,4 @@
-/* What `run` and `bench` share: a model in a session, with the tensors of one method. */
+/* What `run`, `bench` and `check` share: a model in a session, with the tensors of one method. */
 #ifndef CLI_JOB_H
 #define CLI_JOB_H
 

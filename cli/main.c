@@ -16,6 +16,7 @@ int main(int argc, char **argv)
     switch (o.command) {
     case COMMAND_RUN: command_run(&o); break;
     case COMMAND_BENCH: command_bench(&o); break;
+    case COMMAND_CHECK: command_check(&o); break;
     case COMMAND_DEVICES: command_devices(&o); break;
     }
     free_options(&o);

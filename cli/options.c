@@ -5,17 +5,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_THREADS = 65535, MOST_RUNS = 10000000, MODEL_COMMANDS = COMMAND_RUN | COMMAND_BENCH };
+enum {
+    MOST_THREADS = 65535,
+    MOST_RUNS = 10000000,
+    MODEL_COMMANDS = COMMAND_RUN | COMMAND_BENCH | COMMAND_CHECK
+};
 
 static const char HELP[] =
     "Runs ExecuTorch, LiteRT and Core ML model files on the CPU or on a Vulkan GPU.\n"
     "\n"
     "  pteron run [OPTION]... MODEL [INPUT]...     run a model once, and show its outputs\n"
     "  pteron bench [OPTION]... MODEL [INPUT]...   time it\n"
+    "  pteron check [OPTION]... MODEL [INPUT]...   compare each step with the scalar reference\n"
     "  pteron devices [--json]                     list what it can run on\n"
     "\n"
     "An INPUT is a .npy file, a PNG or JPEG picture, or a .wav file; one .npz may hold them all.\n"
-    "With none, bench feeds random values, and run zeros or the test cases of a .bpte.\n"
+    "With none, run feeds zeros or the test cases of a .bpte, and the others random values.\n"
     "\n"
     "  --device D      cpu (the default), vulkan, vulkan:N, auto or reference\n"
     "  --threads N     CPU threads; 0, the default, takes as many as the process has\n"
@@ -23,22 +28,28 @@ static const char HELP[] =
     "  --method M      the default is forward if there is one, else the first\n"
     "  --data X.ptd    a file of the program's weights; may be repeated\n"
     "  --cache DIR     a private folder that may keep compiled pipelines\n"
-    "  --out DIR       write output0.npy, output1.npy and so on there\n"
+    "  --out DIR       run and bench: write output0.npy, output1.npy and so on there\n"
     "  --mean R,G,B    feed a picture as (pixel - mean) / std, with pixels from 0 to 1;\n"
     "  --std R,G,B       one number serves all channels, and 1/255 is a number\n"
     "  --labels FILE   run: show the top five, named by the lines of FILE\n"
     "  --runs N        bench: time N runs; the default is as many as take two seconds\n"
     "  --profile       bench: list each step with its kernel, time, GFLOP/s and source\n"
     "  --trace FILE    bench: write one run's steps as a trace, for Perfetto\n"
+    "  --as-declared   check: also round to float16 wherever the file allows, and find overflow\n"
     "  --json          bench and devices: print JSON\n"
     "  --help, --version\n"
     "\n"
-    "The exit code is 0 on success, 1 if a file or an input is refused, and 2 for wrong usage.\n";
+    "The exit code is 0 on success, 1 if a file or an input is refused or a check finds "
+    "something,\n"
+    "and 2 for wrong usage.\n";
 
 static const struct {
     const char *name;
     command command;
-} COMMANDS[] = {{"run", COMMAND_RUN}, {"bench", COMMAND_BENCH}, {"devices", COMMAND_DEVICES}};
+} COMMANDS[] = {{"run", COMMAND_RUN},
+                {"bench", COMMAND_BENCH},
+                {"check", COMMAND_CHECK},
+                {"devices", COMMAND_DEVICES}};
 
 typedef struct option {
     const char *name;
@@ -131,13 +142,14 @@ static const option OPTIONS[] = {
     {"--method", MODEL_COMMANDS, parse_word, offsetof(options, method)},
     {"--data", MODEL_COMMANDS, parse_list_item, offsetof(options, data)},
     {"--cache", MODEL_COMMANDS, parse_word, offsetof(options, cache)},
-    {"--out", MODEL_COMMANDS, parse_word, offsetof(options, out)},
+    {"--out", COMMAND_RUN | COMMAND_BENCH, parse_word, offsetof(options, out)},
     {"--mean", MODEL_COMMANDS, parse_channels, offsetof(options, mean)},
     {"--std", MODEL_COMMANDS, parse_divisors, offsetof(options, std)},
     {"--labels", COMMAND_RUN, parse_word, offsetof(options, labels)},
     {"--runs", COMMAND_BENCH, parse_runs, offsetof(options, runs)},
     {"--profile", COMMAND_BENCH, NULL, offsetof(options, profile)},
     {"--trace", COMMAND_BENCH, parse_word, offsetof(options, trace)},
+    {"--as-declared", COMMAND_CHECK, NULL, offsetof(options, as_declared)},
     {"--json", COMMAND_BENCH | COMMAND_DEVICES, NULL, offsetof(options, json)},
 };
 
@@ -159,7 +171,7 @@ static command find_command(const char *word)
     for (size_t i = 0; i < COUNT(COMMANDS); i++)
         if (strcmp(word, COMMANDS[i].name) == 0)
             return COMMANDS[i].command;
-    refuse_usage("'%s' is not a command, want run, bench or devices", word);
+    refuse_usage("'%s' is not a command, want run, bench, check or devices", word);
 }
 
 static const option *find_option(const char *word, size_t length, command current)
@@ -194,7 +206,7 @@ static char **take_option(options *o, char **words)
 options parse_options(int argc, char **argv)
 {
     if (argc < 2)
-        refuse_usage("no command was given, want run, bench or devices");
+        refuse_usage("no command was given, want run, bench, check or devices");
     answer_questions(argv + 1);
     options o = {.command = find_command(argv[1])};
     o.operands.items = allocate((size_t)argc, sizeof(char *));

@@ -6,7 +6,12 @@
 
 #include <stdbool.h>
 
-typedef enum command { COMMAND_RUN = 1, COMMAND_BENCH = 2, COMMAND_DEVICES = 4 } command;
+typedef enum command {
+    COMMAND_RUN = 1,
+    COMMAND_BENCH = 2,
+    COMMAND_CHECK = 4,
+    COMMAND_DEVICES = 8
+} command;
 
 typedef struct word_list {
     const char **items;
@@ -28,7 +33,7 @@ typedef struct options {
     uint32_t threads, runs;
     pteron_precision precision;
     channel_numbers mean, std;
-    bool json, profile;
+    bool json, profile, as_declared;
 } options;
 
 /* Exits if the usage is wrong, and after it has answered --help or --version. */

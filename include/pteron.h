@@ -522,6 +522,43 @@ PTERON_API pteron_status pteron_session_write_state(pteron_session *session, con
 PTERON_API pteron_status pteron_session_reset(pteron_session *session, const char *name,
                                               pteron_error *err);
 
+/* ---- Checking a device ---- */
+
+typedef enum pteron_finding {
+    PTERON_FOUND_NOTHING = 0,
+    PTERON_FOUND_WRONG_STEP = 1,   /* A kernel disagrees with the reference on the same inputs. */
+    PTERON_FOUND_WRONG_RESULT = 2, /* No kernel does, and yet an output or some state is wrong. */
+    PTERON_FOUND_OVERFLOW = 3,     /* A number does not fit the float16 that the file allows. */
+} pteron_finding;
+
+typedef struct pteron_check_options {
+    size_t size;          /* sizeof(pteron_check_options) */
+    uint32_t as_declared; /* Not 0: also run with halves wherever the file allows them. */
+} pteron_check_options;
+
+/* The check ends at its first finding. Errors are relative L2 distances from the reference's
+ * results, for the worst of the outputs and the state. */
+typedef struct pteron_check_report {
+    size_t size; /* The caller sets it to sizeof(pteron_check_report). */
+    pteron_finding finding;
+    char source[256];   /* The node's place in the file; empty if there is none. */
+    char message[1020]; /* One line: the place, what was found and what was wanted. */
+    size_t steps;       /* How many were compared. */
+    double error;       /* Of the device. */
+
+    size_t roundings;      /* How many values `as_declared` rounded to halves, */
+    double declared_error; /* and the error that this gave. */
+} pteron_check_report;
+
+/* Makes a call as pteron_session_run would, on the session's device and from its present state, and
+ * compares each step and the results with the scalar reference, allowing for rounding. A finding is
+ * no failure: it is in the report. The session is left as it was, and its bindings and pools are
+ * not used. This is slow, and calls each custom operator several times. It can be cancelled. */
+PTERON_API pteron_status pteron_session_check(pteron_session *session, const char *method,
+                                              const pteron_tensor *inputs, size_t input_count,
+                                              const pteron_check_options *options,
+                                              pteron_check_report *out, pteron_error *err);
+
 #ifdef __cplusplus
 }
 #endif

@@ -5,6 +5,7 @@
 """
 
 from ._buffer import Buffer
+from ._check import Check
 from ._device import DeviceInfo, devices
 from ._error import Error, Status
 from ._info import TensorInfo
@@ -14,6 +15,7 @@ from ._session import Pools, Session, Step
 
 __all__ = [
     "Buffer",
+    "Check",
     "DeviceInfo",
     "Error",
     "Model",

@@ -139,6 +139,23 @@ class CPools(Structure):
     )
 
 
+class CCheckOptions(Structure):
+    _fields_ = (("size", c_size_t), ("as_declared", c_uint32))
+
+
+class CCheckReport(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("finding", c_int),
+        ("source", c_char * 256),
+        ("message", c_char * 1020),
+        ("steps", c_size_t),
+        ("error", c_double),
+        ("roundings", c_size_t),
+        ("declared_error", c_double),
+    )
+
+
 CShouldCancel = CFUNCTYPE(c_int, c_void_p)
 
 
@@ -212,6 +229,16 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "session_free": (None, _HANDLE),
     "session_prepare": (c_int, _HANDLE, c_char_p, _ERR),
     "session_run": (c_int, _HANDLE, c_char_p, _TENSORS, c_size_t, _TENSORS, c_size_t, _ERR),
+    "session_check": (
+        c_int,
+        _HANDLE,
+        c_char_p,
+        _TENSORS,
+        c_size_t,
+        POINTER(CCheckOptions),
+        POINTER(CCheckReport),
+        _ERR,
+    ),
     "session_cancel": (None, _HANDLE),
     "session_bind_input": (c_int, _HANDLE, c_char_p, c_size_t, POINTER(CBinding), _ERR),
     "session_bind_output": (c_int, _HANDLE, c_char_p, c_size_t, POINTER(CBinding), _ERR),

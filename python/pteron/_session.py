@@ -12,6 +12,7 @@ import numpy as np
 
 from ._binding import Bindable, binding, index_of
 from ._buffer import Buffer
+from ._check import Check, check_of
 from ._device import DeviceInfo, device_info
 from ._error import Error, Status
 from ._info import TensorInfo, tensor_info
@@ -19,6 +20,8 @@ from ._interrupt import failure_of_run, signal_poll
 from ._method import Caller, Method
 from ._native import (
     KIND_TENSOR,
+    CCheckOptions,
+    CCheckReport,
     CError,
     CPools,
     CSessionOptions,
@@ -171,6 +174,23 @@ class Session:
             raise Error(f"got the inputs {list(inputs)}, want {takes}", Status.BAD_INPUT)
         outputs = self.run(*(inputs[name] for name in takes), method=method)
         return dict(zip(gives, outputs, strict=True))
+
+    def check(self, *inputs: Value, method: str | None = None, as_declared: bool = False) -> Check:
+        """Compares each step of a call, and its results, with the scalar reference. It is slow.
+
+        The call starts from the session's state, and leaves it as it was. `as_declared` also runs
+        it with halves wherever the file allows them, and finds the first node that overflows.
+        """
+        options = CCheckOptions(ctypes.sizeof(CCheckOptions), bool(as_declared))
+        report = CCheckReport(ctypes.sizeof(CCheckReport))
+        with self._turn as handle:
+            caller = self._caller(method)
+            arrays, err = caller.set_inputs(inputs), self._err
+            if library.pteron_session_check(
+                handle, caller.name, caller.inputs, len(arrays), options, report, err
+            ):
+                raise failure_of_run(err)
+        return check_of(report)
 
     def cancel(self) -> None:
         """Makes the run in progress, if any, end soon with Status.CANCELLED. For any thread."""

@@ -1,5 +1,6 @@
 /* Making constants: from a file's bytes, from numbers, and by folding. */
 #include "graph/constant.h"
+#include "graph/declared.h"
 
 #include "base/checked.h"
 #include "graph/build.h"
@@ -197,6 +198,7 @@ bool pt_fold(pt_graph *g, const pt_node *node, pt_value **results)
     for (uint32_t i = 0; i < node->input_count; i++)
         pt_constant_tensor(node->in[i], &in[i]);
 
+    pt_declared_watch(g->declared, node, in, g->origin);
     if (!is_empty && node->op == PT_OP_RESHAPE)
         pt_tensor_copy(&in[0], out[0].data);
     else if (!is_empty && pt_op_row(node->op)->reference(node, in, out, NULL) != PTERON_OK)

@@ -159,6 +159,7 @@ struct pt_graph {
     /* The builder's. */
     const pt_bytes *mappings; /* Of the model's files. */
     size_t mapping_count;
+    struct pt_declared *declared; /* If not NULL, it rounds to the halves that the file allows. */
     pt_block *block;
     const char *origin;
     pt_table nodes, scalars, state_names;

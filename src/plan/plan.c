@@ -48,7 +48,7 @@ static pteron_status measure(planner *p, const pt_storage *storage)
                        " bytes",
                        origin, PT_MAX_TENSOR_BYTES);
     if (storage->is_unstored)
-        p->places[storage->index].pool = PT_UNSTORED;
+        p->places[storage->index] = (pt_place){PT_UNSTORED, storage->index, 0, *size};
     else if (pt_round_up(*size, backend->alignment) > backend->max_buffer_size)
         return pt_fail(p->err, PTERON_UNSUPPORTED,
                        "%s: %s takes %zu bytes, and the device's buffers hold at most %zu", origin,

@@ -14,6 +14,7 @@ typedef struct pt_context {
     pt_stop stop;
     pt_state_store states;
     pt_workspace main, host;
+    struct pt_inspector *inspector; /* Not NULL in a check: it is handed each step to run. */
 } pt_context;
 
 /* The options are whole and have a device, which the context then holds. */

@@ -260,6 +260,7 @@ pteron_status pteron_model_find_method(const pteron_model *model, const char *na
 typedef struct import_job {
     const pteron_model *model;
     size_t method;
+    struct pt_declared *declared;
 } import_job;
 
 static void check_declared(pt_graph *g, const char *role, pt_value *const *values, size_t count,
@@ -286,6 +287,7 @@ static void import(pt_graph *g, const void *context)
     const import_job *job = context;
     const pt_model_file *file = &job->model->file;
     const pteron_method_info *method = &file->methods.at[job->method];
+    g->declared = job->declared;
     g->mappings = file->mappings.at;
     g->mapping_count = file->mappings.count;
     g->file_size = pt_model_size(file);
@@ -304,9 +306,10 @@ static void import(pt_graph *g, const void *context)
     pt_carries_apply(&job->model->carries, method, g);
 }
 
-pteron_status pt_model_import(const pteron_model *model, const pteron_method_info *method,
-                              const pteron_allocator *allocator, pt_graph **out, pteron_error *err)
+pteron_status pt_model_import_as(const pteron_model *model, const pteron_method_info *method,
+                                 struct pt_declared *declared, const pteron_allocator *allocator,
+                                 pt_graph **out, pteron_error *err)
 {
-    import_job job = {model, (size_t)(method - model->methods)};
+    import_job job = {model, (size_t)(method - model->methods), declared};
     return pt_graph_create(allocator, import, &job, out, err);
 }

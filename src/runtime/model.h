@@ -15,8 +15,18 @@ struct pteron_model {
     const pteron_method_info *methods; /* As the app sees them: without what is carried. */
 };
 
-/* Imports a method, and checks that the graph takes and yields what the method declares. */
-pteron_status pt_model_import(const pteron_model *model, const pteron_method_info *method,
-                              const pteron_allocator *allocator, pt_graph **out, pteron_error *err);
+/* Imports a method, and checks that the graph takes and yields what the method declares.
+ * `declared` is NULL, or as in graph/declared.h. */
+pteron_status pt_model_import_as(const pteron_model *model, const pteron_method_info *method,
+                                 struct pt_declared *declared, const pteron_allocator *allocator,
+                                 pt_graph **out, pteron_error *err);
+
+static inline pteron_status pt_model_import(const pteron_model *model,
+                                            const pteron_method_info *method,
+                                            const pteron_allocator *allocator, pt_graph **out,
+                                            pteron_error *err)
+{
+    return pt_model_import_as(model, method, NULL, allocator, out, err);
+}
 
 #endif

@@ -1,6 +1,7 @@
 /* Running a schedule: the host's actions, and the stages between them. */
 #include "base/thread.h"
 #include "runtime/arrival.h"
+#include "runtime/excerpt.h"
 #include "runtime/slots.h"
 #include "runtime/steps.h"
 
@@ -72,7 +73,10 @@ static pteron_status run_stage(pt_executable *e, const pt_stage *stage, pteron_e
                           profiles ? run->timings : NULL};
     int64_t began_ns = profiles ? pt_monotonic_ns() : 0;
     pteron_status status =
-        stage->backend->ops->run(stage->backend, recorded->recording, &request, err);
+        e->context->inspector
+            ? pt_run_in_excerpts(e->context->inspector, stage->backend, &recorded->plan, &request,
+                                 err)
+            : stage->backend->ops->run(stage->backend, recorded->recording, &request, err);
     if (profiles)
         pt_steps_add_timings(e, stage, &recorded->plan, began_ns);
     run->last_run = e->runs;

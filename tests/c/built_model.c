@@ -20,11 +20,12 @@ static void import(const pt_model_file *file, size_t method, pt_reading *reading
 
 static void describe(const pt_value *value, pteron_tensor_info *info)
 {
-    pt_tensor t = pt_value_tensor(value, NULL);
-    info->dtype = t.dtype;
-    info->rank = t.rank;
-    memcpy(info->shape, t.shape, sizeof t.shape);
-    memcpy(info->bound, t.shape, sizeof t.shape);
+    info->dtype = value->dtype;
+    info->rank = value->shape.rank;
+    for (int axis = 0; axis < info->rank; axis++) {
+        info->shape[axis] = info->bound[axis] = value->shape.dim[axis]->high;
+        info->dynamic_axes |= (uint32_t)!pt_is_static(value->shape.dim[axis]) << axis;
+    }
 }
 
 pteron_model *test_built_model(void (*build)(pt_graph *g))

@@ -4,7 +4,7 @@
 
 #include "support.h"
 
-/* `build` is called several times, and its extents are static. */
+/* `build` is called several times. An open extent is declared at its bound. */
 pteron_model *test_built_model(void (*build)(pt_graph *g));
 
 /* Fails the test with the library's sentence. The call must take `&err`. */

@@ -193,8 +193,12 @@ def write(
     files: Mapping[str, str] | None = None,
     code_fields: str = "both",
     buffers_from: int | None = None,
+    notes: Mapping[str, bytes] | None = None,
 ) -> bytes:
-    """With `buffers_from`, the buffers follow the flatbuffer, unaligned, from that offset on."""
+    """With `buffers_from`, the buffers follow the flatbuffer, unaligned, from that offset on.
+
+    `notes` are further entries of the metadata.
+    """
     buffers = [b""]
     codes = list(dict.fromkeys((o.name, o.version) for s in subgraphs for o in s.operators))
     tables = [_subgraph(subgraph, buffers, codes) for subgraph in subgraphs]
@@ -202,6 +206,9 @@ def write(
     if metadata:
         entries.append(Table("TFLITE_METADATA", u32(len(buffers))))
         buffers.append(finish(metadata, b"M001"))
+    for name, note in (notes or {}).items():
+        entries.append(Table(name, u32(len(buffers))))
+        buffers.append(note)
     if buffers_from is None:
         stored = [Table(data or None) for data in buffers]
     else:

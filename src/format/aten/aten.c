@@ -1,5 +1,6 @@
 /* Finding an operator's row, and what every call goes through on its way in and out. */
 #include "format/aten/operator.h"
+#include "graph/declared.h"
 
 #include <string.h>
 
@@ -70,7 +71,7 @@ static void conform(pt_aten_call *call, size_t i)
     pt_value *x = result->tensor;
     if (result->kind != PT_ATEN_TENSOR)
         x = pt_invalid(g, "result %zu is a tensor, and the operator has no such result", i);
-    x = pt_cast(g, x, pt_compute_dtype(declared->dtype));
+    x = pt_as_declared(g, pt_cast(g, x, pt_compute_dtype(declared->dtype)), declared->dtype);
     pt_result_set(call, i, pt_to_rank(g, x, declared->rank + pt_is_complex(declared->dtype)));
     result->dtype = declared->dtype;
 }

@@ -1,4 +1,5 @@
 #include "format/coreml/lower.h"
+#include "graph/declared.h"
 
 #include "format/coreml/call.h"
 
@@ -112,6 +113,7 @@ static pt_value *conform(pt_graph *g, pt_value *x, const pt_mil_type *type)
     pteron_dtype dtype = pt_compute_dtype(type->element->dtype);
     if (pt_compute_dtype(x->dtype) != dtype)
         x = pt_cast(g, x, dtype);
+    x = pt_as_declared(g, x, type->element->dtype);
     return could_have(x, type) ? pt_mil_require_shape(g, x, type->rank, type->shape) : x;
 }
 

@@ -1,5 +1,6 @@
 /* Imports an MPS payload: finds its flatbuffer, and turns each node's fields into a call. */
 #include "format/mps/payload.h"
+#include "graph/declared.h"
 
 enum { MAGIC_AT = 4, DATA_OFFSET_AT = 8, DATA_SIZE_AT = 16, HEADER_SIZE = 24 };
 enum { GRAPH_NODES = 1, GRAPH_VALUES, GRAPH_INPUTS, GRAPH_OUTPUTS };
@@ -150,8 +151,20 @@ static void lower_node(pt_mps_payload *p, const pt_mps_kind *kind, pt_fb_table n
                                     pt_fb_f32(clamp, CLAMP_HIGH));
     for (size_t i = 0; i < r.count && pt_graph_ok(g); i++) {
         check_extents(g, computed[i].tensor, &declared[i]);
+        if (p->uses_halves)
+            computed[i].tensor = pt_as_declared(g, computed[i].tensor, PTERON_FLOAT16);
         result_at(p, &r, i)->contents = computed[i];
     }
+}
+
+/* The only sign of use_fp16 is that inputs and outputs are cast onto themselves. */
+static bool casts_onto_itself(pt_fb_table node)
+{
+    enum { CAST_INPUT, CAST_OUTPUT };
+    const pt_mps_kind *kind = pt_mps_find_kind(pt_fb_u8(node, NODE_TAG));
+    pt_fb_table table = pt_fb_child(node, NODE_TABLE);
+    return kind && strcmp(kind->name, "Cast") == 0 &&
+           pt_fb_i32(table, CAST_INPUT) == pt_fb_i32(table, CAST_OUTPUT);
 }
 
 static void import_graph(pt_mps_payload *p, pt_fb_table root)
@@ -204,6 +217,7 @@ void pt_import_mps(pt_delegate_call *call)
     pt_fb_vector nodes = pt_fb_tables(root, GRAPH_NODES);
     for (size_t i = 0; i < nodes.count && pt_delegate_spend(call, 1); i++) {
         uint8_t tag = pt_fb_u8(pt_fb_child_at(nodes, i), NODE_TAG);
+        p.uses_halves |= casts_onto_itself(pt_fb_child_at(nodes, i));
         if (!pt_mps_find_kind(tag))
             pt_missing_add(call->missing, "MPS node type %d", tag);
     }

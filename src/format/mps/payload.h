@@ -20,6 +20,7 @@ typedef struct pt_mps_payload {
     pt_bytes data; /* What follows the flatbuffer. */
     pt_mps_value *values;
     size_t value_count;
+    bool uses_halves;     /* Whatever its values declare. */
     pt_mps_value nowhere; /* Stands in for an id that names nothing. */
 } pt_mps_payload;
 

@@ -1,4 +1,5 @@
 #include "format/tflite/import.h"
+#include "format/tflite/metadata.h"
 
 #include "base/checked.h"
 #include "format/tflite/operator.h"
@@ -219,6 +220,7 @@ static void add_output(pt_graph *g, pt_tfl_tensor *t)
 void pt_tfl_import(pt_graph *g, const pt_model_file *file, pt_fb_table model, size_t subgraph)
 {
     pt_tfl_importer importer = {.g = g, .file = file, .model = model, .budget = BUDGET};
+    importer.allows_halves = g->declared && pt_tfl_allows_halves(model);
     pt_tfl_scope *scope = pt_tfl_enter(&importer, (int64_t)subgraph, 0);
     if (!scope)
         return;

@@ -92,23 +92,29 @@ static bool read_labels(pt_model_file *file, pt_fb_table description, pteron_ten
     return true;
 }
 
-static pt_bytes find_metadata(const pt_model_file *file)
+static pt_bytes find_metadata(pt_fb_table model, const char *name)
 {
-    pt_fb fb = {file->span, file->opening};
-    pt_fb_table model = pt_fb_root(&fb);
     pt_fb_vector entries = pt_fb_tables(model, MODEL_METADATA);
     for (size_t i = 0; i < entries.count; i++) {
         pt_fb_table entry = pt_fb_child_at(entries, i);
-        if (pt_bytes_equal(pt_fb_string(entry, ENTRY_NAME), "TFLITE_METADATA"))
+        if (pt_bytes_equal(pt_fb_string(entry, ENTRY_NAME), name))
             return pt_tfl_buffer(model, pt_fb_u32(entry, ENTRY_BUFFER));
     }
     return (pt_bytes){0};
 }
 
+/* The types that it may be run in, then "acc" and the type of sums, as in "fp16bf16accfp32". */
+bool pt_tfl_allows_halves(pt_fb_table model)
+{
+    pt_bytes types = find_metadata(model, "reduced_precision_support");
+    return pt_bytes_match(types, 0, "fp16") || pt_bytes_match(types, 0, "bf16fp16");
+}
+
 bool pt_tfl_read_metadata(pt_model_file *file, pteron_tensor_info *infos, size_t input_count,
                           size_t output_count)
 {
-    pt_fb fb = {.span.bytes = find_metadata(file)};
+    pt_fb whole = {file->span, file->opening};
+    pt_fb fb = {.span.bytes = find_metadata(pt_fb_root(&whole), "TFLITE_METADATA")};
     if (!pt_bytes_match(fb.span.bytes, 4, "M001"))
         return true;
     pt_fb_table subgraph = pt_fb_child_at(pt_fb_tables(pt_fb_root(&fb), METADATA_SUBGRAPHS), 0);

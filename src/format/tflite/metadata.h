@@ -11,4 +11,7 @@
 bool pt_tfl_read_metadata(pt_model_file *file, pteron_tensor_info *infos, size_t input_count,
                           size_t output_count);
 
+/* Whether the file says that it may be run in float16. */
+bool pt_tfl_allows_halves(pt_fb_table model);
+
 #endif

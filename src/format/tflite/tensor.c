@@ -1,4 +1,5 @@
 #include "format/tflite/tensor.h"
+#include "graph/declared.h"
 
 #include "format/tflite/import.h"
 #include "format/tflite/pieces.h"
@@ -121,6 +122,8 @@ void pt_tfl_store(pt_tfl_tensor *t, pt_value *x)
     if (pt_compute_dtype(x->dtype) != pt_compute_dtype(t->dtype))
         x = pt_invalid(g, "tensor %zu is declared as %s, and is given %s", t->index,
                        pteron_dtype_name(t->dtype), pteron_dtype_name(x->dtype));
+    bool may_narrow = t->dtype == PTERON_FLOAT32 && t->scope->importer->allows_halves;
+    x = pt_as_declared(g, x, may_narrow ? PTERON_FLOAT16 : t->dtype);
     if (pt_is_complex(t->dtype))
         t->imaginary = pt_tfl_filled(g, x->dtype, 0, x->shape);
     if (!is_state(t)) {

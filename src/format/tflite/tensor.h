@@ -36,6 +36,7 @@ typedef struct pt_tfl_importer {
     pt_table variables;
     int64_t budget; /* Of tensors and operators, which bounds the work on a crafted file. */
 
+    bool allows_halves; /* For any float32 tensor. */
     size_t state_writes;
 } pt_tfl_importer;
 

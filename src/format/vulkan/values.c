@@ -1,12 +1,13 @@
 /* The values of a Vulkan payload: literals, constants, mutable buffers and what calls compute. */
 #include "format/vulkan/payload.h"
+#include "graph/declared.h"
 
 enum { GRAPH_CONSTANTS = 5 };
 enum { VALUE_TAG, VALUE_TABLE };
 enum { CONTENTS }; /* The one field of every kind but a tensor. */
 enum { TENSOR_DATATYPE, TENSOR_DIMS, TENSOR_CONSTANT, TENSOR_STAGING_DATATYPE = 6 };
 enum { BYTES_OFFSET, BYTES_SIZE, BYTES_KEY };
-enum { DATATYPE_UNSET = 127 };
+enum { DATATYPE_FLOAT16 = 4, DATATYPE_UNSET = 127 };
 
 /* By VkDataType. */
 static const pteron_dtype dtypes[] = {
@@ -214,6 +215,8 @@ void pt_etvk_write(pt_etvk_payload *p, pt_etvk_value *v, pt_aten_value contents)
     }
     if (v->is_state)
         read_single(p, v);
+    if (contents.kind == PT_ATEN_TENSOR && pt_fb_u8(v->table, TENSOR_DATATYPE) == DATATYPE_FLOAT16)
+        contents.tensor = pt_as_declared(p->g, contents.tensor, PTERON_FLOAT16);
     v->contents = contents;
     v->is_set = true;
 }

@@ -1,5 +1,6 @@
 /* The values of an XNNPACK payload: constants, arguments of the call, and their quantization. */
 #include "format/xnnpack/payload.h"
+#include "graph/declared.h"
 
 #include <float.h>
 
@@ -237,7 +238,7 @@ void pt_xnn_set_real(pt_xnn_payload *p, pt_xnn_value *v, pt_value *x)
         v->stored = pt_quantize(p->g, x, v->qparams.scale, v->qparams.zero, dtype,
                                 pt_dtype_min(dtype), pt_dtype_max(dtype));
     } else {
-        v->stored = x;
+        v->stored = pt_as_declared(p->g, x, dtype);
     }
 }
 
