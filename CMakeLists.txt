@@ -64,6 +64,7 @@ endif()
 if(PTERON_TESTS)
   enable_testing()
   add_subdirectory(tests/c)
+  add_subdirectory(tests/apps)
   add_subdirectory(examples)
 endif()
 

@@ -92,3 +92,8 @@ pteron_allocator pt_heap_allocator(pt_heap *heap)
 {
     return (pteron_allocator){allocate, release, heap};
 }
+
+size_t pt_heap_least(size_t reserved, size_t piece)
+{
+    return pt_round_up(reserved, PT_ALIGNMENT) + PT_ALIGNMENT + pt_round_up(piece, PT_ALIGNMENT);
+}

@@ -30,4 +30,7 @@ void pt_heap_init(pt_heap *heap, pteron_block block, size_t reserved,
 
 pteron_allocator pt_heap_allocator(pt_heap *heap);
 
+/* The size of a block with room for `reserved` bytes and then one piece. */
+size_t pt_heap_least(size_t reserved, size_t piece);
+
 #endif

@@ -91,22 +91,41 @@ pteron_status pteron_model_measure(pteron_model *model, const char *method,
 
 /* The failed request gives only a lower bound. A trial gives the size, if the allocator allows one
  * and it was not the session's other methods that took the room. */
+pteron_status pt_explain_blocks(pteron_model *model, const pteron_method_info *method,
+                                const pteron_session_options *options, const pteron_tensor *inputs,
+                                pteron_pools least, pteron_error *err)
+{
+    pteron_pools given = *options->pools, exact = {sizeof exact};
+    bool is_exact = err && method &&
+                    pteron_model_measure(model, method->name, options, inputs, method->input_count,
+                                         &exact, NULL) == PTERON_OK;
+    for (pt_pool_name pool = 0; pool < PT_POOLS; pool++)
+        is_exact &= pt_block_of(&exact, pool)->size >= pt_block_of(&least, pool)->size;
+
+    char text[sizeof err->message] = "";
+    for (pt_pool_name pool = 0; pool < PT_POOLS; pool++) {
+        const pteron_block *block = pt_block_of(&given, pool);
+        size_t size = pt_block_of(is_exact ? &exact : &least, pool)->size;
+        if (block->memory && block->size < size)
+            pt_append(text, sizeof text, "%sthe %s block has %zu bytes, wanted %s%zu",
+                      *text ? "; " : "", pt_pool_names[pool], block->size,
+                      is_exact ? "" : "at least ", size);
+    }
+    return pt_fail(err, PTERON_NO_MEMORY, "%s", text);
+}
+
 pteron_status pt_session_explain_memory(pteron_session *session, const pteron_method_info *method,
                                         const pteron_tensor *inputs, pteron_status status,
                                         pteron_error *err)
 {
     const pt_context *context = &session->context;
-    if (status != PTERON_NO_MEMORY || !err || !context->pools ||
-        !pt_pools_overflowed(context->pools))
+    if (status != PTERON_NO_MEMORY || !context->pools || !pt_pools_overflowed(context->pools))
         return status;
-    pteron_session_options options = {sizeof options, context->device, context->options.precision,
-                                      context->options.profiles};
-    pteron_pools given, least = needs_of(context), exact = {sizeof exact};
-    bool is_exact = method && pteron_model_measure(session->model, method->name, &options, inputs,
-                                                   method->input_count, &exact, NULL) == PTERON_OK;
-    for (pt_pool_name pool = 0; pool < PT_POOLS; pool++) {
+    pteron_pools given = {sizeof given};
+    for (pt_pool_name pool = 0; pool < PT_POOLS; pool++)
         *pt_block_of(&given, pool) = context->pools->heaps[pool].block;
-        is_exact &= pt_block_of(&exact, pool)->size >= pt_block_of(&least, pool)->size;
-    }
-    return pt_pools_explain(given, is_exact ? exact : least, is_exact, err);
+    pteron_session_options options = {
+        sizeof options, context->device,    context->options.precision, context->options.profiles,
+        &given,         context->stop.poll, context->stop.context};
+    return pt_explain_blocks(session->model, method, &options, inputs, needs_of(context), err);
 }

@@ -2,7 +2,7 @@
 
 #include "runtime/device.h"
 
-static const char *const names[PT_POOLS] = {"weights", "activations", "state", "scratch"};
+const char *const pt_pool_names[PT_POOLS] = {"weights", "activations", "state", "scratch"};
 
 pteron_block *pt_block_of(pteron_pools *pools, pt_pool_name pool)
 {
@@ -23,15 +23,24 @@ static pteron_status check_block(pteron_pools *given, pt_pool_name pool,
         return pt_fail(err, PTERON_BAD_ARGUMENT,
                        "the %s block is host memory, and %s has its own: to bound the host's, open "
                        "the device with pteron_block_allocator",
-                       names[pool], device->info.name);
+                       pt_pool_names[pool], device->info.name);
     if ((uintptr_t)block->memory % PT_ALIGNMENT)
         return pt_fail(err, PTERON_BAD_ARGUMENT,
-                       "the %s block is at %p, wanted a multiple of %d bytes", names[pool],
+                       "the %s block is at %p, wanted a multiple of %d bytes", pt_pool_names[pool],
                        block->memory, PT_ALIGNMENT);
     for (pt_pool_name other = 0; other < pool; other++)
         if (overlap(block, pt_block_of(given, other)))
-            return pt_fail(err, PTERON_BAD_ARGUMENT, "the %s and %s blocks overlap", names[other],
-                           names[pool]);
+            return pt_fail(err, PTERON_BAD_ARGUMENT, "the %s and %s blocks overlap",
+                           pt_pool_names[other], pt_pool_names[pool]);
+    return PTERON_OK;
+}
+
+pteron_status pt_pools_check(const pteron_pools *given, const pteron_device *device,
+                             pteron_error *err)
+{
+    pteron_pools blocks = *given;
+    for (pt_pool_name pool = 0; pool < PT_POOLS; pool++)
+        PT_TRY(check_block(&blocks, pool, device, err));
     return PTERON_OK;
 }
 
@@ -39,14 +48,9 @@ pteron_status pt_pools_create(const pteron_pools *given, const pteron_device *de
                               pt_pools **out, pteron_error *err)
 {
     pteron_pools blocks = *given;
-    *out = NULL;
-    for (pt_pool_name pool = 0; pool < PT_POOLS; pool++)
-        PT_TRY(check_block(&blocks, pool, device, err));
-    if (blocks.scratch.memory && blocks.scratch.size < sizeof(pt_pools))
-        return pt_pools_explain(blocks, (pteron_pools){.scratch.size = sizeof(pt_pools)}, false,
-                                err);
     pt_pools *pools = blocks.scratch.memory ? blocks.scratch.memory
                                             : pt_allocate(&device->allocator, sizeof *pools);
+    *out = pools;
     if (!pools)
         return pt_fail_memory(err, sizeof *pools);
     for (pt_pool_name pool = 0; pool < PT_POOLS; pool++)
@@ -54,7 +58,6 @@ pteron_status pt_pools_create(const pteron_pools *given, const pteron_device *de
                      pool == PT_POOL_SCRATCH ? sizeof *pools : 0, &device->allocator);
     pools->weights =
         (pt_weight_cache){PT_MUTEX_INIT, pt_heap_allocator(&pools->heaps[PT_POOL_WEIGHTS])};
-    *out = pools;
     return PTERON_OK;
 }
 
@@ -74,19 +77,4 @@ bool pt_pools_overflowed(const pt_pools *pools)
         if (heap->block.memory && heap->peak > heap->block.size)
             return true;
     return false;
-}
-
-pteron_status pt_pools_explain(pteron_pools given, pteron_pools needed, bool is_exact,
-                               pteron_error *err)
-{
-    char text[sizeof err->message] = "";
-    for (pt_pool_name pool = 0; pool < PT_POOLS; pool++) {
-        const pteron_block *block = pt_block_of(&given, pool);
-        size_t size = pt_block_of(&needed, pool)->size;
-        if (block->memory && block->size < size)
-            pt_append(text, sizeof text, "%sthe %s block has %zu bytes, wanted %s%zu",
-                      *text ? "; " : "", names[pool], block->size, is_exact ? "" : "at least ",
-                      size);
-    }
-    return pt_fail(err, PTERON_NO_MEMORY, "%s", text);
 }

@@ -20,17 +20,19 @@ typedef struct pt_pools {
     pt_weight_cache weights;
 } pt_pools;
 
+extern const char *const pt_pool_names[PT_POOLS];
+
 pteron_block *pt_block_of(pteron_pools *pools, pt_pool_name pool);
 
+pteron_status pt_pools_check(const pteron_pools *given, const pteron_device *device,
+                             pteron_error *err);
+
+/* A scratch block must have room for the result. */
 pteron_status pt_pools_create(const pteron_pools *given, const pteron_device *device,
                               pt_pools **out, pteron_error *err);
 void pt_pools_free(pt_pools *pools); /* Accepts NULL. */
 
 /* Whether some block has been too small. */
 bool pt_pools_overflowed(const pt_pools *pools);
-
-/* Fails with a sentence that names each of the `given` blocks that is smaller than `needed`. */
-pteron_status pt_pools_explain(pteron_pools given, pteron_pools needed, bool is_exact,
-                               pteron_error *err);
 
 #endif

@@ -3,25 +3,37 @@
 #include "runtime/options.h"
 #include "runtime/steps.h"
 
+/* The first things in the scratch pool are its own records, and then the session. */
+static pteron_status open_pools(pteron_model *model, pteron_session_options options,
+                                size_t session_size, pt_pools **out, pteron_error *err)
+{
+    pteron_pools blocks;
+    PT_TRY(pt_options_read(&blocks, sizeof blocks, options.pools, err));
+    PT_TRY(pt_pools_check(&blocks, options.device, err));
+    pteron_pools least = {.scratch.size = pt_heap_least(sizeof **out, session_size)};
+    if (!blocks.scratch.memory || blocks.scratch.size >= least.scratch.size)
+        return pt_pools_create(&blocks, options.device, out, err);
+    const pteron_method_info *method = NULL;
+    pteron_model_find_method(model, NULL, &method, NULL);
+    options.size = sizeof options;
+    options.pools = &blocks;
+    return pt_explain_blocks(model, method, &options, NULL, least, err);
+}
+
 /* The options are whole, and have a device. */
 static pteron_status create(pteron_model *model, const pteron_session_options *options,
                             pteron_session **out, pteron_error *err)
 {
-    pteron_allocator allocator = options->device->allocator;
-    pteron_pools blocks;
-    pt_pools *pools = NULL;
-    PT_TRY(pt_options_read(&blocks, sizeof blocks, options->pools, err));
-    if (options->pools) {
-        PT_TRY(pt_pools_create(&blocks, options->device, &pools, err));
-        allocator = pt_heap_allocator(&pools->heaps[PT_POOL_SCRATCH]);
-    }
     size_t size = sizeof **out + model->file.methods.count * sizeof(pt_executable *);
+    pt_pools *pools = NULL;
+    if (options->pools)
+        PT_TRY(open_pools(model, *options, size, &pools, err));
+    pteron_allocator allocator =
+        pools ? pt_heap_allocator(&pools->heaps[PT_POOL_SCRATCH]) : options->device->allocator;
     pteron_session *session = pt_allocate_zeroed(&allocator, 1, size);
     if (!session) {
-        pteron_pools least = {.scratch.size = pools ? pools->heaps[PT_POOL_SCRATCH].peak : 0};
         pt_pools_free(pools);
-        return blocks.scratch.memory ? pt_pools_explain(blocks, least, false, err)
-                                     : pt_fail_memory(err, size);
+        return pt_fail_memory(err, size);
     }
     atomic_flag_clear(&session->is_busy);
     atomic_fetch_add(&model->holders, 1);

@@ -32,4 +32,9 @@ pteron_status pt_session_explain_memory(pteron_session *session, const pteron_me
                                         const pteron_tensor *inputs, pteron_status status,
                                         pteron_error *err);
 
+/* The same sentence for blocks that are known to need at least so much. */
+pteron_status pt_explain_blocks(pteron_model *model, const pteron_method_info *method,
+                                const pteron_session_options *options, const pteron_tensor *inputs,
+                                pteron_pools least, pteron_error *err);
+
 #endif

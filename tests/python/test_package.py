@@ -14,6 +14,7 @@ import pteron
 from command import DEMO_MODEL, ROOT, execute
 from writers import programs
 from writers.pte import BFLOAT16, BOUNDED, Program, ptd
+from writers.running import fails
 
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
 B = np.full((2, 3), 10, np.float32)
@@ -26,10 +27,6 @@ def load(tmp_path_factory):
         return pteron.load(program.save(tmp_path_factory.mktemp("model") / "m.pte"), **options)
 
     return load
-
-
-def fails(status, text):
-    return pytest.raises(pteron.Error, match=re.escape(text), check=lambda e: e.status == status)
 
 
 def test_versions_agree():

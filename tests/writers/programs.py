@@ -19,6 +19,14 @@ def identity(
     return program
 
 
+def negation(shape: Sequence[int], **fields: Any) -> Program:
+    program = Program()
+    m = program.method()
+    x = m.input(np.float32, shape, **fields)
+    m.output(m.call("aten::neg.out", x, out=m.like(x)))
+    return program
+
+
 def arithmetic(names: Sequence[str] = ("forward",)) -> Program:
     """Method number i gives a + (i + 1) * b and a * b, for two float32[2, 3]."""
     program = Program()

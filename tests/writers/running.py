@@ -1,5 +1,6 @@
 """What the tests of written files share: seeded arrays, and running or refusing a file."""
 
+import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +11,8 @@ import pytest
 
 import pteron
 from writers.pte import Array, Program
+
+DEVICES = ["cpu", "vulkan"][: len(pteron.devices())]
 
 
 def floats(*shape: int, seed: int = 0) -> Array:
@@ -46,3 +49,10 @@ def refusal(program: Program | bytes, data: Iterable[bytes] = ()) -> str:
         start(program, data).prepare()
     assert "\n" not in str(caught.value)
     return str(caught.value)
+
+
+def fails(status: pteron.Status | None, text: str) -> Any:
+    """A context that must raise an error with that text, and with that status unless it is None."""
+    return pytest.raises(
+        pteron.Error, match=re.escape(text), check=lambda error: status in (None, error.status)
+    )
