@@ -72,13 +72,14 @@ static void forget_other_extents(const call *c)
 {
     pt_executable *e = c->e;
     uint64_t extents = 0;
-    for (size_t i = 0; i < c->input_count; i++)
-        extents =
-            pt_hash(extents, e->tensors[i].shape, (size_t)e->tensors[i].rank * sizeof(int64_t));
-    bool has_changed = e->runs && extents != e->extents;
-    e->extents = extents;
-    if (!has_changed)
+    for (size_t i = 0; i < c->input_count; i++) {
+        const pteron_tensor *t = &e->tensors[i];
+        if (c->body->block->parameters.at[i]->node->types->open_axes)
+            extents = pt_hash(extents, t->shape, (size_t)t->rank * sizeof *t->shape);
+    }
+    if (extents == e->extents)
         return;
+    e->extents = extents;
     for (uint32_t i = 0; i < e->schedule.slot_count; i++)
         if (i - c->body->first_slot >= c->input_count || e->slots[i].data != e->slots[i].memory)
             pt_slot_release(e, i);

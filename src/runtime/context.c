@@ -39,8 +39,8 @@ void pt_context_init(pt_context *context, const pteron_session_options *options,
 
 void pt_context_free(pt_context *context)
 {
-    pt_workspace_free(&context->main);
-    pt_workspace_free(&context->host);
+    pt_workspace_empty(&context->main);
+    pt_workspace_empty(&context->host);
     pt_state_store_free(&context->states);
     pteron_device_free(context->device);
 }

@@ -127,6 +127,8 @@ void pt_workspace_empty(pt_workspace *w)
         discard_recording(w, plan);
     for (size_t i = 0; i < w->chunks.count; i++)
         free_chunk(w, &w->chunks.at[i]);
+    pt_arena_free(&w->arena);
+    memset(&w->chunks, 0, sizeof w->chunks);
 }
 
 size_t pt_workspace_bytes(const pt_workspace *w)
@@ -135,10 +137,4 @@ size_t pt_workspace_bytes(const pt_workspace *w)
     for (size_t i = 0; i < w->chunks.count; i++)
         bytes += w->chunks.at[i].size;
     return bytes;
-}
-
-void pt_workspace_free(pt_workspace *w)
-{
-    pt_workspace_empty(w);
-    pt_arena_free(&w->arena);
 }

@@ -49,6 +49,5 @@ void pt_workspace_forget(pt_workspace *workspace, pt_plan_cache *cache);
 /* Frees the activations and every recording. The plans stay. */
 void pt_workspace_empty(pt_workspace *workspace);
 size_t pt_workspace_bytes(const pt_workspace *workspace);
-void pt_workspace_free(pt_workspace *workspace); /* Once every cache is forgotten. */
 
 #endif
