@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import pteron
-from writers import coreml, long_graphs, programs, pte, tflite
+from writers import coreml, flat, long_graphs, programs, pte, tflite
 from writers.running import assert_close, floats, refusal, start
 
 F32 = np.float32
@@ -67,6 +67,39 @@ def test_folding_that_would_take_long_is_left_to_the_run(size, steps):
     session = start(tflite.write(tflite.Subgraph([make, product])))
     assert_close(session.run()[0], np.full((size, size), 4.0 * size))
     assert [step.op for step in session.steps() if step.op != "copy"] == steps
+
+
+def with_more_nodes(flatbuffer, *path):
+    """Lengthens the list that the fields of `path` lead to, by way of the first of any other."""
+
+    def number(at, form="<I"):
+        return struct.unpack_from(form, flatbuffer, at)[0]
+
+    first = 0
+    for field in path:
+        table = first + number(first)
+        at = table + number(table - number(table, "<i") + 4 + 2 * field, "<H")
+        first = at + number(at) + 4
+    count = (1 << 22) + 1
+    return (
+        flatbuffer[: first - 4] + struct.pack("<I", count) + flatbuffer[first:] + bytes(4 * count)
+    )
+
+
+@pytest.mark.parametrize(
+    ("backend", "identifier"),
+    [("XnnpackBackend", b"XN01"), ("VulkanBackend", b"VK00"), ("MPSBackend", b"MP00")],
+)
+def test_a_payload_with_too_many_nodes_is_refused_before_any_is_read(backend, identifier):
+    program = pte.Program()
+    payload = with_more_nodes(flat.finish(flat.Table("0", [flat.Table()]), identifier), 1)
+    program.method().delegate(backend, payload, [])
+    assert f"more than the limit of {1 << 22}" in refusal(program)
+
+
+def test_a_method_with_too_many_nodes_is_refused_before_any_is_read():
+    assert f"more than the limit of {1 << 22}" in refusal(with_more_nodes(portable([1]), 1, 5, 2))
+    assert f"over {1 << 20}" in refusal(with_more_nodes(litert([1]), 2, 3))
 
 
 def nested_branches(depth):

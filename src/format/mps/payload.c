@@ -215,6 +215,7 @@ void pt_import_mps(pt_delegate_call *call)
         return;
     pt_fb_table root = pt_fb_root(&p.fb);
     pt_fb_vector nodes = pt_fb_tables(root, GRAPH_NODES);
+    pt_check_node_count(call->g, nodes.count);
     for (size_t i = 0; i < nodes.count && pt_delegate_spend(call, 1); i++) {
         uint8_t tag = pt_fb_u8(pt_fb_child_at(nodes, i), NODE_TAG);
         p.uses_halves |= casts_onto_itself(pt_fb_child_at(nodes, i));

@@ -71,6 +71,8 @@ static void bind_input(pt_pte_method *m, pt_pte_slot *slot, const pteron_tensor_
 
 static void import_inputs(pt_pte_method *m, pt_fb_vector outputs)
 {
+    if (!pt_pte_ok(m))
+        return;
     bool *is_used = pt_pte_find_mentions(&m->g->arena, m->plan, &m->work_left);
     if (!is_used) {
         pt_graph_check_memory(m->g, false);

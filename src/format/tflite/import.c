@@ -153,7 +153,7 @@ static void import_operator(pt_tfl_scope *scope, size_t index, pt_fb_table table
         .options = pt_fb_child(table, pt_fb_has(table, OPERATOR_OPTIONS_2) ? OPERATOR_OPTIONS_2
                                                                            : OPERATOR_OPTIONS),
     };
-    if (table.fb->damaged || !spend(scope->importer, 1 + op.inputs.count + op.outputs.count))
+    if (table.fb->damaged || !spend(scope->importer, op.inputs.count + op.outputs.count))
         return;
     if (!r.row) {
         pt_tfl_report_missing(scope->importer);
@@ -176,6 +176,7 @@ void pt_tfl_run(pt_tfl_scope *scope)
     pt_graph *g = scope->importer->g;
     const char *caller = g->origin;
     pt_fb_vector operations = pt_fb_tables(scope->table, SUBGRAPH_OPERATORS);
+    spend(scope->importer, operations.count);
     for (size_t i = 0; i < operations.count && pt_graph_ok(g) && !operations.fb->damaged; i++)
         import_operator(scope, i, pt_fb_child_at(operations, i));
     if (operations.fb->damaged)
