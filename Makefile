@@ -16,12 +16,13 @@ ready = $(patsubst %,%/ready,$(filter .venv/%,$(1)))
 # Builds in folder $(1) with the options $(2).
 build = cmake -S . -B $(1) -G Ninja $(2) $(CMAKE_FLAGS) && cmake --build $(1)
 ctest = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error
+apps = PTERON_APPS=$(1) $(TEST_ENV)/bin/python -m pytest -q tests/python/test_apps.py -k '$(2)'
 files = $(shell git ls-files $(foreach pattern,$(1),'$(pattern)'))
 
 export PTERON_LIBRARY := $(CURDIR)/build/libpteron.so
 export PYTHONPATH := $(CURDIR)/python
 
-.PHONY: all everything demo test lint corpus sanitize fuzz damage reduced peers conformance bench real-models clean
+.PHONY: all everything demo test lint corpus sanitize races fuzz damage reduced peers conformance bench real-models clean
 
 all:
 	$(call build,build)
@@ -58,10 +59,16 @@ corpus: everything $(call ready,$(TEST_ENV))
 sanitize: corpus
 	$(call build,build-asan,-DPTERON_TESTS=ON -DPTERON_SANITIZE=$(SANITIZERS))
 	$(call ctest,build-asan)
+	$(call apps,build-asan,not vulkan and not sixteen and not demo)
 	for seeds in build/corpus/*; do \
 	  build-asan/fuzz/fuzz_$${seeds##*/} $$seeds/* 2> build-asan/replay.log || \
 	    { grep -v '^build/corpus/' -B 1 build-asan/replay.log; exit 1; }; \
 	done
+
+races: everything $(call ready,$(TEST_ENV))
+	$(call build,build-tsan,-DPTERON_TESTS=ON -DPTERON_VULKAN=OFF -DPTERON_SANITIZE=thread) \
+	  -t app_threads
+	$(call apps,build-tsan,threads and not vulkan and not sixteen)
 
 # Needs the packages clang, libclang-rt-14-dev and llvm.
 CLANG := -DCMAKE_C_COMPILER=clang -DPTERON_VULKAN=OFF
@@ -99,7 +106,7 @@ real-models: all $(call ready,$(PEERS_ENV))
 	$(call python,$(PEERS_ENV)) bench/real_models.py --write
 
 clean:
-	rm -rf build build-asan build-coverage build-fuzz build-reduced
+	rm -rf build build-asan build-coverage build-fuzz build-reduced build-tsan
 
 .venv/test/ready .venv/lint/ready .venv/peers/ready: tests/requirements.txt
 .venv/lint/ready: tools/requirements.txt
