@@ -2,18 +2,20 @@
  * which differ only in a scale or a bound share a pipeline. */
 #include "vulkan/step.h"
 
+static uint32_t encode_step(const pt_map *map, uint32_t i)
+{
+    const pt_map_step *step = &map->steps[i];
+    return step->fn | (uint32_t)step->arg[0] << STEP_A | (uint32_t)step->arg[1] << STEP_B |
+           (uint32_t)step->arg[2] << STEP_C | (uint32_t)map->dtypes[step->arg[0]] << STEP_ARGUMENT |
+           (uint32_t)map->dtypes[PT_MAP_FIRST_STEP + i] << STEP_RESULT;
+}
+
 static void set_steps(pt_vk_pass *pass, const pt_map *map)
 {
     pass->map = map;
     pass->key.constants[CONSTANT_STEP_COUNT] = map->step_count;
-    for (uint32_t i = 0; i < map->step_count; i++) {
-        const pt_map_step *step = &map->steps[i];
-        pass->key.constants[CONSTANT_FIRST_STEP + i] =
-            step->fn | (uint32_t)step->arg[0] << STEP_A | (uint32_t)step->arg[1] << STEP_B |
-            (uint32_t)step->arg[2] << STEP_C |
-            (uint32_t)map->dtypes[step->arg[0]] << STEP_ARGUMENT |
-            (uint32_t)map->dtypes[PT_MAP_FIRST_STEP + i] << STEP_RESULT;
-    }
+    for (uint32_t i = 0; i < map->step_count; i++)
+        pass->key.constants[CONSTANT_FIRST_STEP + i] = encode_step(map, i);
 }
 
 static uint32_t input_of_operand(const pt_node *node, uint32_t operand)
@@ -112,6 +114,29 @@ void pt_vk_add_epilogue(const pt_vk_step *step, pt_vk_pass *pass, bool is_wide)
         if (is_wide && (pass->key.constants[operand] >> FORMAT_BY_COLUMN & 1))
             pass->aligned |= 1U << operand;
     }
+}
+
+bool pt_vk_only_activates(const pt_node *node)
+{
+    const pt_map *map = node->map;
+    if (!map)
+        return true;
+    bool fits = map->operand_count == 1 && map->step_count <= ACTIVATION_LENGTH &&
+                map->immediate_count <= ACTIVATION_LENGTH && pt_vk_fuses_epilogue(node, false);
+    for (size_t i = 0; i < PT_MAP_REGISTERS; i++)
+        fits &= !map->dtypes[i] || map->dtypes[i] == PTERON_FLOAT32;
+    return fits;
+}
+
+void pt_vk_add_activation(pt_vk_pass *pass, int first, const pt_map *map)
+{
+    if (!map)
+        return;
+    pt_vk_set_option(pass, first + ACTIVATION_COUNT, map->step_count);
+    for (int i = 0; i < (int)map->step_count; i++)
+        pt_vk_set_option(pass, first + ACTIVATION_STEPS + i, encode_step(map, (uint32_t)i));
+    for (int i = 0; i < (int)map->immediate_count; i++)
+        pt_vk_set_real_option(pass, first + ACTIVATION_IMMEDIATES + i, (float)map->immediates[i].f);
 }
 
 void pt_vk_write_immediates(const pt_vk_pass *pass, pt_vk_table *table)

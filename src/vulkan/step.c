@@ -3,10 +3,12 @@
 
 static const uint8_t with_subgroups[PT_VK_SHADERS] = {
     [PT_VK_ATTENTION_ROW] = PT_VK_ATTENTION_ROW_SUBGROUPS,
+    [PT_VK_EXCITE] = PT_VK_EXCITE_SUBGROUPS,
     [PT_VK_MATVEC] = PT_VK_MATVEC_SUBGROUPS,
     [PT_VK_NORM] = PT_VK_NORM_SUBGROUPS,
     [PT_VK_REDUCE] = PT_VK_REDUCE_SUBGROUPS,
     [PT_VK_SOFTMAX] = PT_VK_SOFTMAX_SUBGROUPS,
+    [PT_VK_SQUEEZE] = PT_VK_SQUEEZE_SUBGROUPS,
 };
 
 pt_vk_pass *pt_vk_add_pass(pt_vk_step *step, size_t number, pt_vk_shader shader,

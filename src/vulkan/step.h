@@ -142,6 +142,11 @@ void pt_vk_add_map(pt_vk_step *step, size_t number, pteron_dtype first);
 bool pt_vk_fuses_epilogue(const pt_node *node, bool is_wide);
 void pt_vk_add_epilogue(const pt_vk_step *step, pt_vk_pass *pass, bool is_wide);
 
+/* Whether a node has no epilogue, or one that activation.glsl can run from the options that begin
+ * with `first`. */
+bool pt_vk_only_activates(const pt_node *node);
+void pt_vk_add_activation(pt_vk_pass *pass, int first, const pt_map *map);
+
 void pt_vk_write_immediates(const pt_vk_pass *pass, pt_vk_table *table);
 
 #endif

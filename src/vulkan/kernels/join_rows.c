@@ -17,17 +17,6 @@ typedef struct members {
     size_t first_product, end;
 } members;
 
-static pt_int last_extent(const pt_value *v)
-{
-    return v->shape.dim[v->shape.rank - 1];
-}
-
-static bool has_fixed_wide_rows(const pt_value *v)
-{
-    return v->shape.rank && v->dtype == PTERON_FLOAT32 && pt_is_static(last_extent(v)) &&
-           last_extent(v)->offset > 0 && pt_vk_is_wide(last_extent(v), 1);
-}
-
 /* ---- The source ---- */
 
 /* The input that a register of a norm's epilogue is, if that is one row of floats, or else 0. */
@@ -37,7 +26,8 @@ static uint32_t row_input(const pt_node *norm, uint32_t reg)
         return 0;
     uint32_t input = norm->input_count - norm->map->operand_count + reg;
     const pt_value *v = norm->in[input];
-    bool is_row = v->dtype == PTERON_FLOAT32 && last_extent(v) == last_extent(norm->out);
+    bool is_row =
+        v->dtype == PTERON_FLOAT32 && pt_vk_last_extent(v) == pt_vk_last_extent(norm->out);
     for (int axis = 0; axis < v->shape.rank - 1; axis++)
         is_row &= pt_int_is(v->shape.dim[axis], 1);
     return is_row ? input : 0;
@@ -73,8 +63,8 @@ static bool find_affine(const pt_node *norm, members *m)
 static bool is_source(const pt_vk_device *device, const pt_node *node, members *m)
 {
     if (node->op == PT_OP_ATTENTION)
-        return has_fixed_wide_rows(node->out) && pt_vk_attention_parts(device, node) > 1;
-    return node->op == PT_OP_NORM && has_fixed_wide_rows(node->out) && find_affine(node, m);
+        return pt_vk_has_fixed_wide_rows(node->out) && pt_vk_attention_parts(device, node) > 1;
+    return node->op == PT_OP_NORM && pt_vk_has_fixed_wide_rows(node->out) && find_affine(node, m);
 }
 
 /* A norm's rows are the products' own. An attention's are heads, several of which make one. */
@@ -83,8 +73,8 @@ static bool takes_rows(const members *m, const pt_value *x)
     if (!m->source)
         return true;
     const pt_node *source = m->source->node;
-    return pt_vk_is_result(x, source) &&
-           (source->op == PT_OP_ATTENTION || last_extent(x) == last_extent(source->out));
+    return pt_vk_is_result(x, source) && (source->op == PT_OP_ATTENTION ||
+                                          pt_vk_last_extent(x) == pt_vk_last_extent(source->out));
 }
 
 /* ---- Quantization ---- */
@@ -104,7 +94,7 @@ static bool is_parameter(const pt_value *v, const pt_value *x, const pt_node *qp
 {
     if (!v || pt_root(v) != qparams->out || !v->layout || !v->layout->is_dense)
         return false;
-    bool matches = is_times(v->layout->offset, which, last_extent(qparams->out));
+    bool matches = is_times(v->layout->offset, which, pt_vk_last_extent(qparams->out));
     for (int axis = 0; axis < x->shape.rank - 1; axis++)
         matches &= v->shape.dim[axis] == x->shape.dim[axis];
     return matches && pt_int_is(v->shape.dim[x->shape.rank - 1], 1);
@@ -151,8 +141,8 @@ static bool is_quantization(const pt_node *qparams, const pt_node *map)
     if (step->fn != PT_FN_QUANTIZE || step->arg[0] >= PT_MAP_OPERANDS)
         return false;
     const pt_value *x = map->in[step->arg[0]], *measured = qparams->in[0];
-    return has_fixed_wide_rows(x) && pt_root(x) == pt_root(measured) && pt_is_whole(x) &&
-           pt_is_whole(measured) && last_extent(x) == last_extent(measured) &&
+    return pt_vk_has_fixed_wide_rows(x) && pt_root(x) == pt_root(measured) && pt_is_whole(x) &&
+           pt_is_whole(measured) && pt_vk_last_extent(x) == pt_vk_last_extent(measured) &&
            pt_shape_same(&x->shape, &map->out->shape) &&
            has_operand(map, step->arg[1], qparams, PT_QPARAM_INVERSE) &&
            has_operand(map, step->arg[2], qparams, PT_QPARAM_ZERO) &&
@@ -168,7 +158,7 @@ static bool takes_levels(const members *m, const pt_node *product)
                         ? is_middle(constant, &qparams->attrs.qparams)
                         : is_parameter(zero, x, qparams, PT_QPARAM_ZERO);
     return has_zero && pt_vk_is_result(x, m->quantize->node) &&
-           last_extent(x) == last_extent(qparams->in[0]) &&
+           pt_vk_last_extent(x) == pt_vk_last_extent(qparams->in[0]) &&
            is_parameter(product->in[PT_PRODUCT_X_SCALE], x, qparams, PT_QPARAM_SCALE);
 }
 
@@ -189,7 +179,7 @@ static bool is_member_product(const members *m, const pt_step *steps, const pt_n
     const pt_value *x = node->in[PT_PRODUCT_X];
     if (x->shape.dim[0] != steps[m->first_product].node->in[PT_PRODUCT_X]->shape.dim[0])
         return false;
-    return m->quantize ? takes_levels(m, node) : has_fixed_wide_rows(x) && takes_rows(m, x);
+    return m->quantize ? takes_levels(m, node) : pt_vk_has_fixed_wide_rows(x) && takes_rows(m, x);
 }
 
 static bool are_alike(const pt_value *a, const pt_value *b)
@@ -214,7 +204,7 @@ static bool is_twin(const members *m, const pt_step *steps, size_t at)
     return !twin->map && host->map && host->map->operand_count == 2 &&
            host->in[PT_PRODUCT_INPUTS] == twin->out &&
            host->in[PT_PRODUCT_X] == twin->in[PT_PRODUCT_X] &&
-           pt_vk_fuses_epilogue(host, pt_vk_is_wide(last_extent(host->out), 1)) &&
+           pt_vk_fuses_epilogue(host, pt_vk_is_wide(pt_vk_last_extent(host->out), 1)) &&
            are_alike(twin->in[PT_PRODUCT_W], host->in[PT_PRODUCT_W]) &&
            are_alike(twin->in[PT_PRODUCT_W_SCALE], host->in[PT_PRODUCT_W_SCALE]) &&
            have_like_zeros(twin->in[PT_PRODUCT_W_ZERO], host->in[PT_PRODUCT_W_ZERO]);
@@ -269,7 +259,7 @@ static void add_source(const members *m, const pt_vk_step *source, const pt_vk_s
         pt_vk_undeclare(pass, OPERAND_X);
         pt_vk_declare(pass, OPERAND_X, PTERON_FLOAT32);
         pt_vk_set_option(pass, MATVEC_OPTION_PARTS, pt_vk_attention_parts(source->device, node));
-        pt_vk_set_option(pass, MATVEC_OPTION_HEAD_WIDTH, last_extent(node->out)->offset);
+        pt_vk_set_option(pass, MATVEC_OPTION_HEAD_WIDTH, pt_vk_last_extent(node->out)->offset);
         return;
     }
     pt_vk_declare_joined(product, pass, OPERAND_X, source, 0);

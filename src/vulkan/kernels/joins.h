@@ -22,7 +22,7 @@ typedef struct pt_vk_join {
     void (*record)(pt_vk_recorder *r);
 } pt_vk_join;
 
-extern const pt_vk_join pt_vk_row_join, pt_vk_cache_join;
+extern const pt_vk_join pt_vk_row_join, pt_vk_cache_join, pt_vk_gate_join, pt_vk_expand_join;
 
 /* The back end's `join`, and the join that it chose for a step, if any. */
 size_t pt_vk_join_steps(pt_backend *backend, pt_step *steps, size_t count,
@@ -44,5 +44,13 @@ static inline bool pt_vk_is_result(const pt_value *v, const pt_node *node)
 
 /* Whether any of a node's inputs from `first` on is a view of a step's first result. */
 bool pt_vk_reads(const pt_node *node, uint32_t first, const pt_step *step);
+
+/* Whether a value is of float32, and its last extent a constant multiple of four. */
+bool pt_vk_has_fixed_wide_rows(const pt_value *v);
+
+/* Whether a node is a product of floats by constant floats, with no scales. A join that replaces
+ * its kernel reads the weights as PT_VK_PANELS, and the bias as a row. */
+bool pt_vk_is_plain_layer(const pt_node *node);
+void pt_vk_pack_layer(pt_vk_step *step);
 
 #endif

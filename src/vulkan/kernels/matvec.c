@@ -10,22 +10,38 @@ enum {
     SWEEPS = 4,            /* Over a row, if it is normalized and quantized. */
 };
 
+/* The rows of packed weights that share a scale. */
+static int64_t block_of(const pt_vk_step *step, int64_t depth)
+{
+    const pt_value *scale = step->node->in[PT_PRODUCT_W_SCALE];
+    return scale ? depth / pt_max(scale->shape.dim[0]->offset, 1) : depth;
+}
+
 /* A vector of panels holds several rows of narrow weights, which must then share a scale. */
 static int64_t rows_a_load(const pt_vk_step *step, int64_t depth)
 {
     const pt_vk_recipe *w = &step->constants[PT_PRODUCT_W].recipe;
-    const pt_value *scale = step->node->in[PT_PRODUCT_W_SCALE];
     if (w->layout != PT_VK_PANELS)
         return 1;
     int64_t rows = WORD_BITS / pteron_dtype_bits(w->dtype);
-    int64_t block = scale ? depth / pt_max(scale->shape.dim[0]->offset, 1) : depth;
-    return block % rows == 0 ? rows : 1;
+    return block_of(step, depth) % rows == 0 ? rows : 1;
 }
 
+/* On a device with room, idle lanes cost less than a second load for the others. */
 static int32_t lanes_for(const pt_vk_device *device, const pt_vk_pass *pass, pt_vk_sizes sizes)
 {
-    return pt_vk_lanes(device, sizes.batch * sizes.rows * pt_ceil_div(sizes.columns, 4),
-                       sizes.depth / pt_vk_option(pass, MATVEC_OPTION_STEP));
+    int32_t fixed = pt_vk_option(pass, MATVEC_OPTION_LANES);
+    int64_t loads = sizes.depth / pt_vk_option(pass, MATVEC_OPTION_STEP);
+    int64_t teams = sizes.batch * sizes.rows * pt_ceil_div(sizes.columns, 4);
+    return fixed ? fixed : pt_vk_lanes(device, teams, 2 * loads - 1);
+}
+
+static void fix_sizes(const pt_vk_step *step, pt_vk_pass *pass, pt_vk_sizes sizes)
+{
+    pt_vk_set_option(pass, MATVEC_OPTION_DEPTH, sizes.depth);
+    pt_vk_set_option(pass, MATVEC_OPTION_COLUMNS, sizes.columns);
+    pt_vk_set_option(pass, MATVEC_OPTION_BLOCK, block_of(step, sizes.depth));
+    pt_vk_set_option(pass, MATVEC_OPTION_LANES, lanes_for(step->device, pass, sizes));
 }
 
 /* A device with one core is a software one, whose time goes into compiling what is unrolled. */
@@ -42,6 +58,8 @@ void pt_vk_fit_matvec(const pt_vk_step *step, pt_vk_pass *pass, pt_vk_sizes typi
     pt_vk_set_option(pass, HELD_OPTION_LONG, !has_typical_depth || typical.depth > held * SWEEP);
 
     typical.rows = 1;
+    if (unrolls && has_typical_depth && step->node->op == PT_OP_MATMUL)
+        fix_sizes(step, pass, typical);
     int64_t gap = rows * lanes_for(step->device, pass, typical);
     int64_t loads = pt_ceil_div(pt_min(typical.depth, held * SWEEP), gap);
     int64_t most = !unrolls                             ? 1

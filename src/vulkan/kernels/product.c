@@ -32,13 +32,10 @@ typedef struct form {
     int64_t few_channels;
 } form;
 
-static pt_int last_extent(const pt_value *v)
+bool pt_vk_is_pointwise(const pt_node *node)
 {
-    return v->shape.dim[v->shape.rank - 1];
-}
-
-static bool is_pointwise(const pt_node *node)
-{
+    if (node->op == PT_OP_MATMUL)
+        return true;
     const pt_window *window = &node->attrs.conv.window;
     for (int i = 0; i < node->out->shape.rank - 2; i++) {
         if (window->size[i] != 1 || window->stride[i] != 1 || window->before[i] || window->after[i])
@@ -65,18 +62,18 @@ static form form_of(const pt_node *node)
     form f = {.is_conv = node->op == PT_OP_CONV};
     f.groups = f.is_conv ? node->attrs.conv.groups : 1;
     f.is_exact = pt_is_integer(x->dtype) && !node->in[PT_PRODUCT_X_SCALE];
-    f.is_depthwise = f.groups > 1 && pt_int_is(last_extent(w), 1) && !f.is_exact;
-    f.has_window = f.is_conv && !is_pointwise(node);
+    f.is_depthwise = f.groups > 1 && pt_int_is(pt_vk_last_extent(w), 1) && !f.is_exact;
+    f.has_window = !pt_vk_is_pointwise(node);
     f.is_packed = (f.is_conv || w->shape.rank == 2) && pt_constant_tensor(w, &constant);
     f.has_one_zero = node->in[PT_PRODUCT_W_ZERO] && pt_is_integer(w->dtype) &&
                      pt_is_uniform(node->in[PT_PRODUCT_W_ZERO], &f.zero);
     f.groups = f.is_depthwise ? 1 : f.groups;
-    f.wide_x = pt_vk_is_wide(last_extent(x), f.groups) &&
-               (!f.is_depthwise || last_extent(x) == last_extent(node->out));
-    f.wide_result = pt_vk_is_wide(last_extent(node->out), f.groups);
+    f.wide_x = pt_vk_is_wide(pt_vk_last_extent(x), f.groups) &&
+               (!f.is_depthwise || pt_vk_last_extent(x) == pt_vk_last_extent(node->out));
+    f.wide_result = pt_vk_is_wide(pt_vk_last_extent(node->out), f.groups);
     if (f.has_window && node->attrs.conv.groups == 1 && !f.wide_x && goes_forwards(x) &&
-        pt_is_static(last_extent(x)) && last_extent(x)->offset <= MOST_FEW_CHANNELS)
-        f.few_channels = last_extent(x)->offset;
+        pt_is_static(pt_vk_last_extent(x)) && pt_vk_last_extent(x)->offset <= MOST_FEW_CHANNELS)
+        f.few_channels = pt_vk_last_extent(x)->offset;
     return f;
 }
 
@@ -156,7 +153,7 @@ static bool has_w_in_octets(const pt_vk_step *step, const form *f)
     const pt_node *node = step->node;
     return uses_matrices(step, f) && f->is_packed && pt_is_float(node->in[PT_PRODUCT_W]->dtype) &&
            !pt_vk_is_blocked(node) && !node->in[PT_PRODUCT_W_ZERO] &&
-           pt_vk_is_wide(last_extent(node->out), 2 * f->groups) &&
+           pt_vk_is_wide(pt_vk_last_extent(node->out), 2 * f->groups) &&
            bound_on_rows(node, false) > PT_VK_FEW_ROWS;
 }
 
@@ -241,7 +238,7 @@ static void add_matvec(pt_vk_step *step, const form *f)
 static bool has_x_in_runs(const pt_node *node, const form *f, int64_t length)
 {
     const pt_value *x = node->in[PT_PRODUCT_X];
-    return pt_vk_is_wide(last_extent(x), length / 4 * f->groups) &&
+    return pt_vk_is_wide(pt_vk_last_extent(x), length / 4 * f->groups) &&
            (!x->layout || !pt_is_dense(x) || pt_vk_is_wide(x->layout->offset, length / 4));
 }
 

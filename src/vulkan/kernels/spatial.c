@@ -44,13 +44,33 @@ static bool refine_pool(const pt_node *node, pt_claim *claim)
     return true;
 }
 
+static bool pools_vectors(const pt_node *node)
+{
+    return node->out->dtype == PTERON_FLOAT32 && !node->attrs.pool.indices &&
+           pt_vk_is_wide(pt_vk_last_extent(node->out), 1);
+}
+
+/* A device with one core is a software one, whose time goes into compiling what is unrolled. */
+static int64_t taps_a_turn(const pt_vk_step *step)
+{
+    const pt_pool_attrs *pool = &step->node->attrs.pool;
+    int64_t most = step->device->limits.cores > 1 ? POOL_MOST_LOADS : 1, taps = 1;
+    for (int i = 0; i < step->node->out->shape.rank - 2; i++)
+        taps = pt_min(taps * (pool->adaptive ? 2 : pool->window.size[i]), most);
+    return taps;
+}
+
 static void describe_pool(pt_vk_step *step)
 {
     const pt_node *node = step->node;
+    bool is_wide = pools_vectors(node);
     for (uint32_t i = 0; i < node->output_count; i++) {
-        pt_vk_pass *pass = pt_vk_add_pass(step, i, PT_VK_POOL, node->out[i].dtype);
+        pt_vk_pass *pass =
+            pt_vk_add_pass(step, i, is_wide ? PT_VK_POOL_VECTORS : PT_VK_POOL, node->out[i].dtype);
         pt_vk_mark_halves(pass, OPERAND_RESULT, step->planned->result_in_halves);
         pt_vk_declare_input(step, pass, OPERAND_X, 0);
+        pass->aligned = (uint32_t)is_wide << OPERAND_X;
+        pt_vk_set_option(pass, POOL_OPTION_TURN, is_wide ? taps_a_turn(step) : 0);
         pt_vk_set_option(pass, POOL_OPTION_COMBINE, node->attrs.pool.combine);
         pt_vk_set_option(pass, POOL_OPTION_INDEX, i);
         pt_vk_set_option(pass, POOL_OPTION_ADAPTIVE, node->attrs.pool.adaptive);
@@ -79,7 +99,10 @@ static void record_pool(pt_vk_recorder *r)
         d.args[POOL_ARG_DIVISOR] = pool->divisor;
         d.turns = taps + 2;
         pt_vk_set_window(r, &d, x, result, &window);
-        pt_vk_emit_dense(r, &d);
+        if (pools_vectors(r->step->node))
+            pt_vk_emit_teams(r, &d, pt_tensor_count(&r->launch->out->tensor) / 4, 1);
+        else
+            pt_vk_emit_dense(r, &d);
     }
 }
 

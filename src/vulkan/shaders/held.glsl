@@ -55,31 +55,41 @@ vec4 filled_past_end(int first, int i, vec4 values, float fill)
 #define Partial vec4
 #include "lanes.glsl"
 
-bool merges_ranges = false; /* Which are a minimum and a maximum. */
+const int SUMS = 0, PEAKS = 1, RANGES = 2;
+int merges = SUMS;
 
-vec4 merge(vec4 a, vec4 b)
+/* A range is a minimum that has its sign bit set and a maximum that has not. So each is the greatest
+ * as one kind of integer, and a NaN reaches one of the two. */
+vec2 joined_range(vec2 a, vec2 b)
 {
-    return merges_ranges ? vec4(minimum(a.x, b.x), maximum(a.y, b.y), 0, 0) : a + b;
-}
-
-float team_sum(vec4 values)
-{
-    return merge_lanes(vec4(dot(values, vec4(1)), 0, 0, 0), team.lane, team.lanes, 1).x;
+    return vec2(uintBitsToFloat(max(floatBitsToUint(a.x), floatBitsToUint(b.x))),
+                intBitsToFloat(max(floatBitsToInt(a.y), floatBitsToInt(b.y))));
 }
 
 vec2 widened(vec2 range, vec4 values)
 {
-    float low = minimum(minimum(values.x, values.y), minimum(values.z, values.w));
-    float high = maximum(maximum(values.x, values.y), maximum(values.z, values.w));
-    return vec2(minimum(range.x, low), maximum(range.y, high));
+    return joined_range(joined_range(joined_range(range, values.xx), values.yy),
+                        joined_range(values.zz, values.ww));
 }
 
-vec2 team_range(vec2 range)
+vec4 merge(vec4 a, vec4 b)
 {
-    merges_ranges = true;
-    range = merge_lanes(vec4(range, 0, 0), team.lane, team.lanes, 1).xy;
-    merges_ranges = false;
-    return range;
+    return merges == RANGES  ? vec4(joined_range(a.xy, b.xy), 0, 0)
+           : merges == PEAKS ? vec4(maximum(a.x, b.x), 0, 0, 0)
+                             : a + b;
+}
+
+vec4 merge_by(int how, vec4 values)
+{
+    merges = how;
+    values = merge_lanes(values, team.lane, team.lanes, 1);
+    merges = SUMS;
+    return values;
+}
+
+float team_sum(vec4 values)
+{
+    return merge_by(SUMS, vec4(dot(values, vec4(1)), 0, 0, 0)).x;
 }
 
 float sum_about(float mean, bool of_squares)

@@ -5,6 +5,29 @@
  * asked for before x is needed. While they travel, a workgroup has the time to normalize and
  * quantize the row for itself, which saves the dispatches that would have done so. */
 #include "common.glsl"
+
+OPTION(FIXED_DEPTH, MATVEC_OPTION_DEPTH, 0);
+OPTION(FIXED_COLUMNS, MATVEC_OPTION_COLUMNS, 0);
+OPTION(FIXED_BLOCK, MATVEC_OPTION_BLOCK, 0);
+OPTION(FIXED_LANES, MATVEC_OPTION_LANES, 0);
+
+/* The instructions run once, by few threads, so each division that is folded away shows. */
+int known_arg(int n)
+{
+    switch (FIXED_DEPTH != 0 ? n : -1) {
+    case ARG_RANK: return 0;
+    case PRODUCT_ARG_DEPTH: return FIXED_DEPTH;
+    case PRODUCT_ARG_COLUMNS: return FIXED_COLUMNS;
+    case PRODUCT_ARG_GROUPS: return 1;
+    case PRODUCT_ARG_QUAD_STEP: return 4 * FIXED_DEPTH;
+    case PRODUCT_ARG_DEPTH_STEP: return 4;
+    case PRODUCT_ARG_BLOCK: return FIXED_BLOCK;
+    case PRODUCT_ARG_LANES: return FIXED_LANES;
+    default: return args[n];
+    }
+}
+
+#define ARG(n) known_arg(n)
 #include "real_product.glsl"
 
 #include "attention_parts.glsl"
@@ -67,12 +90,13 @@ void measure_row()
         norm = measure_norm(NORM == MATVEC_RMS_NORM, intBitsToFloat(EPSILON));
     if (QUANTIZES == 0)
         return;
-    vec2 range = vec2(0);
+    vec2 range = vec2(uintBitsToFloat(0x80000000), 0);
     EACH_CHUNK(first) {
         EACH_HELD(i)
             range = widened(range, normalized(i));
     }
-    qparams = choose_qparams(team_range(range), intBitsToFloat(LOW), intBitsToFloat(HIGH),
+    range = merge_by(RANGES, vec4(range, 0, 0)).xy;
+    qparams = choose_qparams(range, intBitsToFloat(LOW), intBitsToFloat(HIGH),
                              intBitsToFloat(LEAST_SCALE), SYMMETRIC != 0);
 }
 
@@ -108,8 +132,8 @@ struct Step {
 
 uvec4 load_scales(uint scale, int position)
 {
-    int word = (starts[scale & 15] + position) >> 1;
-    return HAS_HALF_SCALES ? uvec2(load_word(scale, word), load_word(scale, word + 1)).xxyy
+    int pair = (starts[scale & 15] + position) >> 2;
+    return HAS_HALF_SCALES ? load_pair(scale, pair).xxyy
                            : floatBitsToUint(load_reals(scale, position));
 }
 
@@ -123,10 +147,9 @@ Step load_step(uint w, uint scale, uint zero, Matrix m, int k, int quad)
 {
     int position = w_position(m, k, quad), parameter = parameter_position(m, k, quad);
     int vector = (starts[w & 15] + position) >> (7 - width_of(DTYPE(w)));
-    float one_zero = IS_AMONG(DTYPE(w), FLOATS) ? 0 : intBitsToFloat(args[PRODUCT_ARG_ZERO]);
     return Step(STEP > 1 ? load_vector(w, vector) : floatBitsToUint(load_reals(w, position)),
                 BLOCKED != 0 ? load_scales(scale, parameter) : uvec4(0),
-                zero != 0 ? load_reals(zero, parameter) : vec4(one_zero));
+                zero != 0 ? load_reals(zero, parameter) : w_zero_of(parameter));
 }
 
 /* An integer's bits are put in the mantissa of a float whose unit falls on the lowest of them, and
@@ -190,11 +213,11 @@ void main()
     int index = group_index();
     if (index >= group_count)
         return;
-    int lanes = args[PRODUCT_ARG_LANES], lane = local_index() & (lanes - 1), gap = STEP * lanes;
-    int row = peel(index, ROWS), teams = GROUP_SIZE >> findLSB(lanes);
-    int own_quad = peel_tile(index, QUADS, teams) + (local_index() >> findLSB(lanes));
+    int lanes = ARG(PRODUCT_ARG_LANES), lane = local_index() & (lanes - 1), gap = STEP * lanes;
+    int row = ROWS > 1 ? peel(index, ROWS) : 0, teams = GROUP_SIZE / lanes;
+    int own_quad = peel_tile(index, QUADS, teams) + local_index() / lanes;
     int quad = min(own_quad, QUADS - 1);
-    Matrix m = matrix_of(index);
+    Matrix m = matrix_of(FIXED_DEPTH != 0 ? 0 : index);
     from = row_of(m, row);
     team = Team(local_index(), GROUP_SIZE, DEPTH);
     begin_row();
@@ -209,8 +232,9 @@ void main()
     EACH_CHUNK(first) {
         stage();
         int length = min(DEPTH - first, CHUNK);
-        for (int k = STEP * lane; k < length; k += TURN * gap) {
-            if (IS_LONG != 0 || k != STEP * lane)
+        for (int done = 0; done < length; done += TURN * gap) {
+            int k = done + STEP * lane;
+            if (IS_LONG != 0 || done > 0)
                 load_turn(m, first + k, gap, quad);
             [[unroll]] for (int i = 0; i < TURN; i++) {
                 int at = min(k + i * gap, length - STEP);

@@ -22,11 +22,16 @@ OPTION(BLOCKED, PRODUCT_OPTION_BLOCKED, 0);
 OPTION(SPLIT, PRODUCT_OPTION_SPLIT, 0);
 OPTION(FEW_CHANNELS, PRODUCT_OPTION_FEW_CHANNELS, 0);
 
-#define ROWS args[PRODUCT_ARG_ROWS]
-#define COLUMNS args[PRODUCT_ARG_COLUMNS]
-#define DEPTH args[PRODUCT_ARG_DEPTH]
-#define GROUPS args[PRODUCT_ARG_GROUPS]
-#define CHANNELS args[PRODUCT_ARG_CHANNELS]
+/* A shader may know some of the args when it is compiled. */
+#ifndef ARG
+#define ARG(n) args[n]
+#endif
+
+#define ROWS ARG(PRODUCT_ARG_ROWS)
+#define COLUMNS ARG(PRODUCT_ARG_COLUMNS)
+#define DEPTH ARG(PRODUCT_ARG_DEPTH)
+#define GROUPS ARG(PRODUCT_ARG_GROUPS)
+#define CHANNELS ARG(PRODUCT_ARG_CHANNELS)
 #define QUADS ((COLUMNS + 3) >> 2)
 
 /* One product of the batch: where its operands start, and its first row and group in the result. */
@@ -37,9 +42,9 @@ struct Matrix {
 Matrix matrix_of(int index)
 {
     if (AXES != 0)
-        return Matrix(index * CHANNELS, index * QUADS * args[PRODUCT_ARG_QUAD_STEP], 0, index);
+        return Matrix(index * CHANNELS, index * QUADS * ARG(PRODUCT_ARG_QUAD_STEP), 0, index);
     Matrix m = Matrix(0, 0, index * ROWS, 0);
-    for (int axis = args[ARG_RANK] - 1; axis >= 0; axis--) {
+    for (int axis = ARG(ARG_RANK) - 1; axis >= 0; axis--) {
         int coordinate = peel(index, table(axis, EXTENT_COLUMN));
         m.x += coordinate * table(axis, OPERAND_X);
         m.w += coordinate * table(axis, OPERAND_X + PT_PRODUCT_W);
@@ -65,9 +70,9 @@ Tile tile_of(int rows, int quads)
     if (ROWS <= COLUMNS)
         tile.quad = peel_tile(index, QUADS, quads);
     tile.layer = index;
-    tile.matrix = matrix_of(peel(index, args[PRODUCT_ARG_BATCH]));
-    tile.begin = index * args[PRODUCT_ARG_SPLIT_DEPTH];
-    tile.end = min(tile.begin + args[PRODUCT_ARG_SPLIT_DEPTH], DEPTH);
+    tile.matrix = matrix_of(peel(index, ARG(PRODUCT_ARG_BATCH)));
+    tile.begin = index * ARG(PRODUCT_ARG_SPLIT_DEPTH);
+    tile.end = min(tile.begin + ARG(PRODUCT_ARG_SPLIT_DEPTH), DEPTH);
     return tile;
 }
 
@@ -87,7 +92,7 @@ int pixel_offset(ivec3 at)
 
 float x_zero_of(int row)
 {
-    return X_ZERO != 0 ? load_float(X_ZERO, row / args[PRODUCT_ARG_SCALED_ROWS]) : 0;
+    return X_ZERO != 0 ? load_float(X_ZERO, row / ARG(PRODUCT_ARG_SCALED_ROWS)) : 0;
 }
 
 Row row_of(Matrix m, int row)
@@ -139,11 +144,11 @@ int x_position(Row row, int k)
 
 int w_position(Matrix m, int k, int quad)
 {
-    return m.w + quad * args[PRODUCT_ARG_QUAD_STEP] + k * args[PRODUCT_ARG_DEPTH_STEP];
+    return m.w + quad * ARG(PRODUCT_ARG_QUAD_STEP) + k * ARG(PRODUCT_ARG_DEPTH_STEP);
 }
 
 int parameter_position(Matrix m, int k, int quad)
 {
-    int block = BLOCKED != 0 ? int(uint(k) / uint(args[PRODUCT_ARG_BLOCK])) : 0;
+    int block = BLOCKED != 0 ? int(uint(k) / uint(ARG(PRODUCT_ARG_BLOCK))) : 0;
     return 4 * ((block * GROUPS + m.group) * QUADS + quad);
 }

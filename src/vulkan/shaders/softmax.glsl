@@ -23,12 +23,14 @@ void hold(int first)
 
 float find_peak()
 {
-    vec2 range = vec2(-INFINITY);
+    float peak = -INFINITY;
     EACH_CHUNK(first) {
-        EACH_HELD(i)
-            range = widened(range, held[i]);
+        EACH_HELD(i) {
+            [[unroll]] for (int n = 0; n < 4; n++)
+                peak = maximum(peak, held[i][n]);
+        }
     }
-    return team_range(range).y;
+    return merge_by(PEAKS, vec4(peak, 0, 0, 0)).x;
 }
 
 float sum_weights(float peak)
