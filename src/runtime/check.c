@@ -16,7 +16,6 @@ typedef struct checker {
     pteron_check_report *report;
 } checker;
 
-/* The message's first words name the place. */
 static void report_finding(pteron_check_report *report, pteron_finding finding, const char *source,
                            const pteron_error *sentence)
 {
@@ -39,6 +38,15 @@ static double worst_error(const pt_outcomes *got, const pt_outcomes *want)
 static bool went_astray(pteron_status status)
 {
     return status == PTERON_BAD_INPUT || status == PTERON_CUSTOM_ERROR;
+}
+
+/* Of a step of the reference, which overwrites no input. Zeros if it has none. */
+static pt_tensor first_input(const pt_excerpt *excerpt)
+{
+    const pt_launch *launch = excerpt->plan.launches;
+    return launch->step->node->input_count
+               ? pt_host_tensor(&excerpt->plan, excerpt->request->ports, launch->in)
+               : (pt_tensor){0};
 }
 
 /* ---- Each step ---- */
@@ -93,13 +101,31 @@ static pteron_status shake_step(pt_inspector *self, const pt_excerpt *excerpt, p
                                 pteron_error *err)
 {
     (void)arena;
+    pt_shaker *shaker = &((step_shaker *)self)->shaker;
     const pt_launch *launch = excerpt->plan.launches;
+    pt_tensor in = first_input(excerpt), out[PT_MAX_KERNEL_RESULTS] = {0};
     PT_TRY(pt_excerpt_run(excerpt, err));
     for (uint32_t i = 0; i < launch->step->node->output_count; i++) {
-        pt_tensor t = pt_host_tensor(&excerpt->plan, excerpt->request->ports, &launch->out[i]);
-        pt_shake(&((step_shaker *)self)->shaker, t.dtype, t.data, launch->out[i].place.size);
+        out[i] = pt_host_tensor(&excerpt->plan, excerpt->request->ports, &launch->out[i]);
+        pt_shake(shaker, out[i].dtype, out[i].data, launch->out[i].place.size);
     }
+    pt_shake_ties(shaker, launch->step->node, &in, out);
     return PTERON_OK;
+}
+
+/* NULL if memory ran out. The inputs have been accepted by a run. */
+static pteron_tensor *shaken_inputs(const pt_trial *trial, pt_shaker *shaker, pt_arena *arena)
+{
+    pteron_tensor *inputs =
+        pt_arena_copy(arena, trial->inputs, trial->input_count * sizeof *inputs);
+    for (size_t i = 0; inputs && i < trial->input_count; i++) {
+        size_t bytes = pteron_tensor_bytes(&inputs[i]);
+        inputs[i].data = pt_arena_copy(arena, inputs[i].data, bytes);
+        if (!inputs[i].data)
+            return NULL;
+        pt_shake(shaker, inputs[i].dtype, inputs[i].data, bytes);
+    }
+    return inputs;
 }
 
 static pteron_status admit_shake(checker *c, int turn, pt_comparison *comparisons,
@@ -109,7 +135,10 @@ static pteron_status admit_shake(checker *c, int turn, pt_comparison *comparison
     pt_trial trial = c->on_reference;
     pt_outcomes shaken = {{c->allocator}};
     trial.inspector = &shaker.inspector;
-    pteron_status status = pt_trial_run(&trial, &shaken, err);
+    trial.inputs = shaken_inputs(&trial, &shaker.shaker, &shaken.arena);
+    pteron_status status =
+        trial.inputs ? pt_trial_run(&trial, &shaken, err)
+                     : pt_fail(err, PTERON_NO_MEMORY, "out of memory for the inputs of a check");
     for (size_t i = 0; status == PTERON_OK && i < shaken.list.count; i++)
         pt_comparison_admit(&comparisons[i], &shaken.list.at[i].tensor);
     pt_arena_free(&shaken.arena);
@@ -172,9 +201,7 @@ static pteron_status watch_step(pt_inspector *self, const pt_excerpt *excerpt, p
     (void)arena;
     const pt_launch *launch = excerpt->plan.launches;
     PT_TRY(pt_excerpt_run(excerpt, err));
-    pt_tensor in = {0};
-    if (launch->step->node->input_count)
-        in = pt_host_tensor(&excerpt->plan, excerpt->request->ports, launch->in);
+    pt_tensor in = first_input(excerpt);
     pt_declared_watch(&((overflow_watcher *)self)->declared, launch->step->node, &in,
                       launch->step->node->origin);
     return PTERON_OK;

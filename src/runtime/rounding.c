@@ -1,5 +1,7 @@
 #include "runtime/rounding.h"
 
+#include "graph/ops/reference.h"
+
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -38,6 +40,30 @@ void pt_shake(pt_shaker *shaker, pteron_dtype dtype, void *data, size_t bytes)
         if (fabs(shaken) <= largest)
             pt_tensor_store(&t, i, (pt_number){.f = shaken});
     }
+}
+
+static bool are_tied(pteron_dtype dtype, pt_number a, pt_number b)
+{
+    return pt_is_float(dtype) ? a.f == b.f || (isnan(a.f) && isnan(b.f)) : a.i == b.i;
+}
+
+void pt_shake_ties(const pt_shaker *shaker, const pt_node *node, const pt_tensor *in,
+                   const pt_tensor *out)
+{
+    if (node->op != PT_OP_SORT || !node->attrs.sort.unstable || !pt_tensor_count(out))
+        return;
+    int last = in->rank - 1;
+    int64_t index[PT_MAX_RANK] = {0}, step = shaker->turn % 2 ? -1 : 1;
+    do {
+        pt_row row = pt_row_at(in, last, index), places = pt_row_at(&out[1], last, index);
+        for (int64_t i = 0; i < places.length; i++) {
+            pt_number kept = pt_row_load(row, pt_row_load(places, i).i);
+            int64_t place = step > 0 ? 0 : row.length - 1;
+            while (!are_tied(in->dtype, pt_row_load(row, place), kept))
+                place += step;
+            pt_row_store(places, i, (pt_number){.i = place});
+        }
+    } while (pt_row_next(in, last, index));
 }
 
 /* ---- Comparing ---- */

@@ -7,8 +7,7 @@
 #ifndef PT_RUNTIME_ROUNDING_H
 #define PT_RUNTIME_ROUNDING_H
 
-#include "base/error.h"
-#include "graph/tensor.h"
+#include "graph/graph.h"
 
 /* They come in pairs that move each number opposite ways, so one of the two crosses any edge. */
 #define PT_SHAKES 8
@@ -22,6 +21,11 @@ typedef struct pt_shaker {
 
 /* Moves each number of a float32 or float64 array by somewhat more than its rounding. */
 void pt_shake(pt_shaker *shaker, pteron_dtype dtype, void *data, size_t bytes);
+
+/* If the node is a top-k, which may give any of equal elements, this changes its indices to the
+ * first or the last of those. */
+void pt_shake_ties(const pt_shaker *shaker, const pt_node *node, const pt_tensor *in,
+                   const pt_tensor *out);
 
 /* Tensors here are dense. */
 typedef struct pt_comparison {

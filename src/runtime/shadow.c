@@ -165,7 +165,12 @@ static pteron_status compute_launch(pass *p, const pt_launch *launch, pteron_err
     }
     if (!ok)
         return PTERON_NO_MEMORY;
-    return is_empty ? PTERON_OK : pt_op_row(node->op)->reference(node, in, out, err);
+    if (is_empty)
+        return PTERON_OK;
+    PT_TRY(pt_op_row(node->op)->reference(node, in, out, err));
+    if (p->shaker)
+        pt_shake_ties(p->shaker, node, in, out);
+    return PTERON_OK;
 }
 
 /* Fails only for lack of memory or time. A launch that the reference refuses goes in the verdict.

@@ -67,6 +67,19 @@ def test_what_rounding_decides_is_no_finding(calls):
     assert check.finding is None
 
 
+@pytest.mark.parametrize("dtype", [F32, np.int32])
+def test_equal_inputs_may_be_ranked_in_any_order(dtype):
+    program = Program()
+    m = program.method()
+    x, values = m.input(dtype, (20, 10)), m.tensor(dtype, (20, 3))
+    places = m.tensor(np.int64, (20, 3))
+    m.kernel("aten::topk.values", x, 3, 1, True, True, values, places, [values, places])
+    m.output(values, places)
+    check = start(program).check(floats(20, 10).round().astype(dtype))
+    assert check.error > 0.01
+    assert check.finding is None
+
+
 def test_a_result_that_no_step_accounts_for_is_found(tmp_path):
     offsets = itertools.chain([1, 1], itertools.repeat(0))  # The device's two runs come first.
     operators = {"my_ops::soft_cap": lambda x, cap: x + F32(next(offsets))}
