@@ -13,7 +13,7 @@
 enum {
     CHUNK = 64, /* The channels that go through the first two convs together. */
     WIDEST_PICTURE = 1024,
-    SMALL_PICTURE = 256, /* In pixels of the result. */
+    SMALL_PICTURE = 64, /* In pixels of the result. A larger one is summed a line at a time. */
 };
 
 typedef struct separable {
@@ -293,12 +293,12 @@ static int64_t overlap_of(const pt_axis_geometry *down)
 /* Each thread expands an overlap a second time, and reads all of the weights. */
 static bool has_lines_to_share(const separable *s, int64_t threads)
 {
-    enum { LINES_PER_OVERLAP = 3, FEWEST_PIXELS = 36 };
+    enum { FEWEST_PIXELS = 36 };
     const pt_axis_geometry *down = &s->g.axes[PT_HEIGHT];
     int64_t lines = s->g.images * down->outputs / threads;
     return threads == 1 ||
            (lines * s->g.axes[PT_WIDTH].outputs >= FEWEST_PIXELS &&
-            (!s->expands || lines * down->stride >= LINES_PER_OVERLAP * overlap_of(down)));
+            (!s->expands || 2 * lines * down->stride >= 3 * overlap_of(down)));
 }
 
 /* A band has enough pixels to be worth a pass over the weights. */
@@ -312,11 +312,12 @@ static int64_t count_bands(const separable *s, int64_t threads)
 
 static void cut(separable *s, int64_t threads)
 {
-    enum { NARROW_CHUNK = 32 };
+    enum { NARROW_CHUNK = 32, LARGE_PICTURE = 1024 };
     int64_t pixels = s->g.axes[PT_HEIGHT].outputs * s->g.axes[PT_WIDTH].outputs;
     s->chunk = CHUNK;
     s->bands = s->groups = 1;
-    if (s->projects || pixels > SMALL_PICTURE) {
+    bool has_channels = s->g.channels >= threads * NARROW_CHUNK && pixels <= LARGE_PICTURE;
+    if (s->projects || (pixels > SMALL_PICTURE && (has_lines_to_share(s, threads) || !has_channels))) {
         s->bands = count_bands(s, threads);
         return;
     }
