@@ -36,7 +36,6 @@ typedef struct pt_ahead {
 /* out = clamp(bias + x w + addend), with k ascending. */
 typedef struct pt_gemm {
     pt_rows x;
-    int64_t x_step; /* From one k to the next. */
     int64_t columns;
     const float *w;
     const float *bias, *addend; /* Either may be NULL. The addend may be `out`. */
@@ -171,7 +170,7 @@ typedef struct pt_float_loops {
     int lanes, panel;
     void (*gemm)(const pt_gemm *call);
 
-    /* The same for a panel of one column and no padding, with vectors along k. x's step is 1. */
+    /* The same for a panel of one column and no padding, with vectors along k. */
     void (*gemm_column)(const pt_gemm *call);
 
     /* Dequantizes `count` k of a panel from `first` on, into the form that gemm reads. */
@@ -251,7 +250,8 @@ typedef struct pt_weigh {
     float *scores, *sums; /* `keys` and `values` rows of `width`, which is whole vectors. */
     float *maxima, *totals;
     int64_t keys, values, width;
-    int64_t visible; /* Column c sees the keys up to visible + c. */
+    int64_t visible;   /* Column c sees the keys up to visible + c. */
+    const float *mask; /* NULL, or what to add to each key's scores. */
 } pt_weigh;
 
 typedef struct pt_row_loops {

@@ -157,7 +157,6 @@ static void multiply_panel(const pt_item *it, const slice *part, const slice *ne
         loops->expand(&panel.w, panel.columns, part->k, part->count, room);
     pt_gemm call = {
         .x = part->x,
-        .x_step = 1,
         .columns = panel.columns,
         .w = panel.w.bits < 32 ? room : (const float *)panel.w.words + part->k * panel.width,
         .bias = is_first ? panel.bias : NULL,

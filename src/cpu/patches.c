@@ -111,11 +111,15 @@ static const char *input_line(const filler *f, int64_t image, int64_t z, int64_t
 static void point_along(const filler *f, const char *line, int64_t input, int64_t stride,
                         int64_t count, const void **table)
 {
-    uint64_t width = line ? (uint64_t)f->p->g.axes[PT_WIDTH].inputs : 0;
-    int64_t step = f->p->g.axes[PT_WIDTH].step * f->p->element_size;
-    const char *padding = f->padding;
-    for (int64_t i = 0; i < count; i++, input += stride)
-        table[i] = (uint64_t)input < width ? line + input * step : padding;
+    const pt_axis_geometry *across = &f->p->g.axes[PT_WIDTH];
+    int64_t first = 0, end = line ? count : 0, step = across->step * f->p->element_size;
+    while (first < count && (first >= end || input + first * stride < 0))
+        table[first++] = f->padding;
+    while (end > first && input + (end - 1) * stride >= across->inputs)
+        table[--end] = f->padding;
+#pragma GCC unroll 4
+    for (int64_t i = first; i < end; i++)
+        table[i] = line + (input + i * stride) * step;
 }
 
 /* Replaces a piece that crosses an end of its line with a padded copy. False if it does not. */

@@ -24,7 +24,8 @@ void test_compare_family(pteron_device *device, const test_family *family, int s
                                                 .rounds = 2,
                                                 .tolerance = family->tolerance,
                                                 .steps = family->steps,
-                                                .allow_fallback = family->uses_float64});
+                                                .allow_fallback = family->uses_float64,
+                                                .precision = family->precision});
 }
 
 int64_t test_between(test_builder *t, int64_t low, int64_t high)

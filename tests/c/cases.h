@@ -14,6 +14,7 @@ typedef struct test_family {
     double tolerance;
     int64_t steps;
     bool uses_float64; /* Which a GPU leaves to the CPU. */
+    pteron_precision precision;
 } test_family;
 
 /* Each ends with a row that has no name. The third is for what only the CPU is held to. */

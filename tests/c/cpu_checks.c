@@ -48,7 +48,8 @@ int test_compare_threads(const test_family *family, pteron_device *const *device
     for (int seed = 0; seed < family->seeds; seed++) {
         test_run *runs[3];
         for (size_t i = 0; i < PT_COUNT(runs); i++) {
-            runs[i] = test_prepare(devices[i], family->build, NULL, (uint64_t)seed);
+            runs[i] = test_prepare_with(family->precision, devices[i], family->build, NULL,
+                                        (uint64_t)seed);
             assert_int_equal(test_execute(runs[i]), PTERON_OK);
             expect_same_bits(runs[0], runs[i], family->name, seed);
         }

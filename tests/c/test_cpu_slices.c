@@ -64,6 +64,21 @@ static void paired_products_are_right(void **state)
                       "attention_sliced");
 }
 
+/* Each factor is off by up to 2^-9 of itself. */
+static void bfloat16_products_are_close(void **state)
+{
+    (void)state;
+    const char *isa = "avx512bf16";
+    test_family family = {
+        "linear", linear, "matmul", 16, 3e-2, 1, .precision = PTERON_PRECISION_BF16};
+    test_check_on_cpu(&family, isa, "gemm_bf16");
+    family.build = conv;
+    test_check_on_cpu(&family, isa, "gemm_bf16");
+    family.build = attention;
+    family.seeds = 6;
+    test_check_on_cpu(&family, isa, "attention_sliced");
+}
+
 /* ---- Operands that scaling cannot make alike ---- */
 
 enum { ROWS = 20, DEPTH = 96, COLUMNS = 96 };
@@ -160,6 +175,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(paired_products_are_right),
+        cmocka_unit_test(bfloat16_products_are_close),
         cmocka_unit_test(rows_and_columns_may_have_any_size),
         cmocka_unit_test(sparse_weights_keep_small_results),
         cmocka_unit_test(an_ignored_input_may_be_huge),

@@ -170,9 +170,11 @@ static void attend_block(const attention_state *s, const band *b, const panel *p
     int64_t keys = pt_min(block->count, visible_keys(s, last_key + p->count - 1) - block->first);
     if (keys <= 0)
         return;
-    if (s->is.mask->dtype) {
-        int64_t by_key = s->is.mask->stride[PT_FEATURES], by_query = s->is.mask->stride[PT_TOKENS];
-        int64_t start = b->mask + p->first * by_query + block->first * by_key;
+    int64_t by_key = s->is.mask->stride[PT_FEATURES], by_query = s->is.mask->stride[PT_TOKENS];
+    int64_t start = b->mask + p->first * by_query + block->first * by_key;
+    bool masks_keys = s->is.mask->dtype && by_query == 0 && by_key == 1;
+    bool masks_scores = s->is.mask->dtype && !masks_keys;
+    if (masks_scores) {
         if (p->count < p->width)
             memset(scores, 0, (size_t)(keys * p->width) * sizeof *scores);
         pt_copy_matrix((pt_matrix){scores, 0, p->width, 1},
@@ -180,19 +182,18 @@ static void attend_block(const attention_state *s, const band *b, const panel *p
     }
     pt_gemm call = {
         .x = {block->keys, .count = keys, .taps = 1, .depth = s->is.depth},
-        .x_step = 1,
         .columns = p->width,
         .w = p->packed,
-        .addend = s->is.mask->dtype ? scores : NULL,
+        .addend = masks_scores ? scores : NULL,
         .out = scores,
         .addend_stride = p->width,
         .out_stride = p->width,
     };
     s->is.isa->floats->gemm(&call);
     s->is.isa->rows->weigh(&(pt_weigh){scores, p->sums, p->maxima, p->totals, keys, s->is.values,
-                                       p->width, last_key - block->first});
+                                       p->width, last_key - block->first,
+                                       masks_keys ? floats_at(s->is.mask, start) : NULL});
     call.x = (pt_rows){block->features, .count = s->is.values, .taps = 1, .depth = keys};
-    call.x_step = s->is.values;
     call.w = scores;
     call.addend = call.out = p->sums;
     s->is.isa->floats->gemm(&call);
@@ -215,11 +216,10 @@ static void attend_band(const attention_state *s, const band *b, key_block *bloc
         for (int64_t i = 0; i < block->count; i++)
             block->keys[i] =
                 floats_at(s->is.k, b->k + (block->first + i) * s->is.k->stride[PT_TOKENS]);
-        /* Values are read down their columns, which a wide stride would put in one cache set. */
         int64_t step = s->is.v->stride[PT_TOKENS];
-        pt_copy_matrix((pt_matrix){workspace + s->block, 0, s->is.values, 1},
-                       (pt_matrix){s->is.v->data, b->v + block->first * step, step, 1},
-                       block->count, s->is.values, 4);
+        pt_copy_matrix((pt_matrix){workspace + s->block, 0, KEY_BLOCK, 1},
+                       (pt_matrix){s->is.v->data, b->v + block->first * step, 1, step},
+                       s->is.values, block->count, 4);
         for (int i = 0; i < count; i++)
             attend_block(s, b, &panels[i], block, (float *)(workspace + s->scores));
     }
@@ -232,7 +232,7 @@ static void attend_bands(const void *state, int64_t first, int64_t end, void *wo
     const attention_state *s = state;
     key_block block = {.features = workspace};
     for (int64_t i = 0; i < s->is.values; i++)
-        block.features[i] = (const float *)((char *)workspace + s->block) + i;
+        block.features[i] = (const float *)((char *)workspace + s->block) + i * KEY_BLOCK;
     for (int64_t item = first; item < end; item++) {
         band b = band_at(s, item);
         attend_band(s, &b, &block, workspace);

@@ -149,7 +149,6 @@ static void multiply_points(const winograd_state *s, int64_t tiles, int64_t firs
             const char *next = (const char *)(w + floats);
             s->isa->floats->gemm(&(pt_gemm){
                 .x = {rows, point * s->point_step, tiles, 0, 1, s->g.channels},
-                .x_step = 1,
                 .columns = panel.width,
                 .w = w,
                 .out = (float *)(workspace + s->sums) + point * s->sums_step + (column - first),

@@ -3,26 +3,45 @@
 
 typedef vf tile_sums[PT_TILE_ROWS * PANEL_VECTORS];
 
+INLINE void add_products(const float *const *x, int64_t k, const float *w, int rows, int vectors,
+                         tile_sums sums)
+{
+    vf weights[PANEL_VECTORS];
+    EACH_VECTOR(v)
+        weights[v] = v_load(w + v * LANES);
+    EACH_ROW(r) {
+        vf element = v_splat(x[r][k]);
+        EACH_VECTOR(v)
+            sums[r * vectors + v] = v_fma(element, weights[v], sums[r * vectors + v]);
+    }
+}
+
+/* A narrow tile has so few products for each k that the loop's own instructions would count. */
+INLINE int turn_depth(int64_t rows, int64_t vectors)
+{
+    return rows >= PT_TILE_ROWS - 1 && vectors <= 2 && LANES > 4 ? 4 : 1;
+}
+
 INLINE void accumulate(const pt_gemm *call, tile_run *run, int rows, int vectors, tile_sums sums)
 {
+    const int turn = turn_depth(rows, vectors), width = vectors * LANES;
     const float *w = call->w;
     const void *const *pieces = call->x.pieces + run->row;
-    int64_t step = call->x_step;
+    int64_t end = call->x.offset + call->x.depth;
     for (int64_t tap = 0; tap < call->x.taps; tap++) {
-        const float *x[PT_TILE_ROWS], *end = w + call->x.depth * vectors * LANES;
+        const float *x[PT_TILE_ROWS];
         EACH_ROW(r)
             x[r] = pieces[tap * call->x.pitch + r];
-        for (int64_t k = call->x.offset; w != end; k = opaque(k + step), w += vectors * LANES) {
-            vf weights[PANEL_VECTORS];
+        int64_t k = call->x.offset;
+        for (; k + turn <= end; k = opaque(k + turn), w += turn * width) {
             prefetch_step(run, w, rows, vectors);
-            EACH_VECTOR(v)
-                weights[v] = v_load(w + v * LANES);
-            EACH_ROW(r) {
-                vf element = v_splat(x[r][k]);
-                EACH_VECTOR(v)
-                    sums[r * vectors + v] = v_fma(element, weights[v], sums[r * vectors + v]);
-            }
+            UNROLLED
+            for (int i = 0; i < turn; i++)
+                add_products(x, k + i, w + i * width, rows, vectors, sums);
         }
+        NOT_UNROLLED
+        for (; turn > 1 && k < end; k = opaque(k + 1), w += width)
+            add_products(x, k, w, rows, vectors, sums);
     }
 }
 
@@ -42,8 +61,8 @@ DEFINE_VARIANTS(tile);
 
 static void gemm(const pt_gemm *call)
 {
-    run_tiles(tile_variants, call, call->x.count, call->columns, call->x.taps * call->x.depth,
-              call->ahead);
+    int64_t turns = call->x.depth / turn_depth(PT_TILE_ROWS, pt_ceil_div(call->columns, LANES));
+    run_tiles(tile_variants, call, call->x.count, call->columns, call->x.taps * turns, call->ahead);
 }
 
 INLINE void column_tile(const pt_gemm *call, int64_t row, int rows)

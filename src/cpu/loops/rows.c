@@ -192,6 +192,11 @@ static void hide_later_keys(const pt_weigh *call, int64_t column)
 static void weigh(const pt_weigh *shared)
 {
     const pt_weigh call = *shared;
+    for (int64_t key = 0; call.mask && key < call.keys; key++) {
+        float *scores = call.scores + key * call.width, addend = call.mask[key];
+        for (int64_t column = 0; addend != 0 && column < call.width; column += LANES)
+            v_store(scores + column, v_load(scores + column) + addend);
+    }
     for (int64_t column = 0; column < call.width; column += LANES) {
         hide_later_keys(shared, column);
         float *scores = call.scores + column, *sums = call.sums + column;
