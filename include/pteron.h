@@ -158,6 +158,11 @@ typedef struct pteron_tensor_info {
 
     size_t label_count; /* The classes of an output's last axis, where the file names them. */
     const char *const *labels;
+
+    /* A .tflite tensor's own name, which a signature hides, and its index in its subgraph. NULL and
+     * 0 in other formats. */
+    const char *stored_name;
+    uint32_t stored_index;
 } pteron_tensor_info;
 
 /* ---- Custom operators ---- */
@@ -188,6 +193,15 @@ typedef struct pteron_carry {
     const char *output;
 } pteron_carry;
 
+/* Gives an input of a .tflite file another shape, as LiteRT's resizing does, even on axes that the
+ * file fixes. The method's outputs then count as dynamic on every axis. */
+typedef struct pteron_resize {
+    const char *method; /* NULL: every method that has such an input. */
+    const char *input;
+    int32_t rank;
+    int64_t shape[PTERON_MAX_RANK];
+} pteron_resize;
+
 /* A file that has no path of its own, such as an asset of an APK, or one that the app decrypts. */
 typedef struct pteron_reader {
     size_t size;     /* sizeof(pteron_reader) */
@@ -216,6 +230,8 @@ typedef struct pteron_model_options {
     size_t carry_count;
     const pteron_reader *const *data_readers; /* More .ptd files, after those of `data_paths`. */
     size_t data_reader_count;
+    const pteron_resize *resizes;
+    size_t resize_count;
 } pteron_model_options;
 
 typedef struct pteron_method_info {
@@ -224,6 +240,11 @@ typedef struct pteron_method_info {
     size_t output_count;
     const pteron_tensor_info *const *inputs;
     const pteron_tensor_info *const *outputs;
+
+    /* A .tflite method's signature key, if it has one, and the index of its subgraph. NULL and 0 in
+     * other formats. */
+    const char *stored_name;
+    uint32_t stored_index;
 } pteron_method_info;
 
 /* A call and its right answer, as a bundled program (.bpte) carries them. */
@@ -286,7 +307,10 @@ typedef struct pteron_device_options {
      * "reference"  Each operator's scalar definition, with nothing fused: slow, for comparison. */
     const char *name;
 
-    uint32_t threads; /* CPU threads, the caller's among them. 0: as many as the process has. */
+    /* CPU threads, the caller's among them. 0: the environment's PTERON_THREADS, or else as many as
+     * the process has. */
+    uint32_t threads;
+
     const char *cache_dir; /* A private folder that may keep compiled pipelines. NULL: none. */
 } pteron_device_options;
 

@@ -8,7 +8,7 @@ from ._buffer import Buffer
 from ._check import Check
 from ._device import DeviceInfo, devices
 from ._error import Error, Status
-from ._info import TensorInfo
+from ._info import MethodInfo, TensorInfo
 from ._model import Model, load
 from ._native import library as _library
 from ._session import Pools, Session, Step
@@ -18,6 +18,7 @@ __all__ = [
     "Check",
     "DeviceInfo",
     "Error",
+    "MethodInfo",
     "Model",
     "Pools",
     "Session",

@@ -18,7 +18,7 @@ class Method:
     def __init__(self, model: Handle, name: str | None) -> None:
         found = ctypes.POINTER(CMethodInfo)()
         call(library.pteron_model_find_method, model, encode(name), found)
-        info = found.contents
+        self.info = info = found.contents
         self.name: bytes = info.name
         self.inputs = [pointer.contents for pointer in info.inputs[: info.input_count]]
         self.outputs = [pointer.contents for pointer in info.outputs[: info.output_count]]

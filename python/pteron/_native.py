@@ -17,6 +17,7 @@ from ctypes import (
     c_int64,
     c_size_t,
     c_uint32,
+    c_uint64,
     c_void_p,
 )
 from typing import Any
@@ -59,6 +60,8 @@ class CTensorInfo(Structure):
         ("sample_rate", c_uint32),
         ("label_count", c_size_t),
         ("labels", POINTER(c_char_p)),
+        ("stored_name", c_char_p),
+        ("stored_index", c_uint32),
     )
 
 
@@ -75,6 +78,26 @@ class CCarry(Structure):
     _fields_ = (("input", c_char_p), ("output", c_char_p))
 
 
+class CResize(Structure):
+    _fields_ = (
+        ("method", c_char_p),
+        ("input", c_char_p),
+        ("rank", c_int32),
+        ("shape", c_int64 * MAX_RANK),
+    )
+
+
+class CReader(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("length", c_uint64),
+        ("read", c_void_p),
+        ("context", c_void_p),
+        ("bytes", c_char_p),
+        ("name", c_char_p),
+    )
+
+
 class CModelOptions(Structure):
     _fields_ = (
         ("size", c_size_t),
@@ -85,6 +108,10 @@ class CModelOptions(Structure):
         ("custom_op_count", c_size_t),
         ("carries", POINTER(CCarry)),
         ("carry_count", c_size_t),
+        ("data_readers", POINTER(POINTER(CReader))),
+        ("data_reader_count", c_size_t),
+        ("resizes", POINTER(CResize)),
+        ("resize_count", c_size_t),
     )
 
 
@@ -95,6 +122,8 @@ class CMethodInfo(Structure):
         ("output_count", c_size_t),
         ("inputs", POINTER(POINTER(CTensorInfo))),
         ("outputs", POINTER(POINTER(CTensorInfo))),
+        ("stored_name", c_char_p),
+        ("stored_index", c_uint32),
     )
 
 
@@ -201,6 +230,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "version": (c_char_p,),
     "dtype_name": (c_char_p, c_int),
     "model_load": (c_int, c_char_p, POINTER(CModelOptions), _OUT, _ERR),
+    "model_load_bytes": (c_int, c_char_p, c_size_t, POINTER(CModelOptions), _OUT, _ERR),
     "model_free": (None, _HANDLE),
     "model_format": (c_char_p, _HANDLE),
     "model_method": (POINTER(CMethodInfo), _HANDLE, c_size_t),
@@ -302,8 +332,14 @@ class Handle:
     """Owns a model, device, buffer or session. ctypes passes it as the pointer that it holds."""
 
     def __init__(
-        self, create: Callable[..., int], free: Callable[[c_void_p], None], *arguments: object
+        self,
+        create: Callable[..., int],
+        free: Callable[[c_void_p], None],
+        *arguments: object,
+        keep: object = None,
     ) -> None:
+        """`keep` is what the library borrows, and is let go only after the handle is freed."""
+        self.keep = keep
         self._as_parameter_ = c_void_p()
         self._free = free
         self._process = os.getpid()

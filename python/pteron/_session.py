@@ -6,7 +6,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -76,15 +76,22 @@ class _Turn:
     """
 
     def __init__(self, handle: Handle) -> None:
-        self._handle = handle
+        self.handle: Handle | None = handle
         self._lock = threading.Lock()
 
+    def opened(self) -> Handle:
+        handle = self.handle
+        if handle is None:
+            raise Error("the session is closed")
+        return handle
+
     def __enter__(self) -> Handle:
-        if self._handle.is_inherited():
+        handle = self.opened()
+        if handle.is_inherited():
             raise Error("the session was made before a fork: make a new one in this process")
         if not self._lock.acquire(blocking=False):
             raise Error("the session is inside another call: give each thread its own", Status.BUSY)
-        return self._handle
+        return handle
 
     def __exit__(self, *_: object) -> None:
         self._lock.release()
@@ -106,9 +113,7 @@ class Session:
 
     __module__ = "pteron"
 
-    def __init__(
-        self, model: Handle, device: Handle, precision: str, profile: bool, keep: object
-    ) -> None:
+    def __init__(self, model: Handle, device: Handle, precision: str, profile: bool) -> None:
         if precision not in _PRECISIONS:
             raise Error(f"precision: got {precision!r}, want one of {_PRECISIONS}")
         self._options = options = CSessionOptions(
@@ -119,11 +124,14 @@ class Session:
             should_cancel=signal_poll(),
         )
         create, free = library.pteron_session_create, library.pteron_session_free
-        self._handle = Handle(create, free, model, options)
-        self._turn = _Turn(self._handle)
-        self._model, self._device, self._keep = model, device, keep
+        self._turn = _Turn(Handle(create, free, model, options, keep=model))
+        self._device = device
         self._callers: dict[str | None, Caller] = {}
         self._err = CError()
+
+    @property
+    def _model(self) -> Handle:
+        return cast(Handle, self._turn.opened().keep)
 
     @property
     def device(self) -> DeviceInfo:
@@ -194,7 +202,7 @@ class Session:
 
     def cancel(self) -> None:
         """Makes the run in progress, if any, end soon with Status.CANCELLED. For any thread."""
-        library.pteron_session_cancel(self._handle)
+        library.pteron_session_cancel(self._turn.handle)
 
     def buffer(self, contents: int | Array) -> Buffer:
         """A buffer on the session's device: of so many zero bytes, or with an array's bytes."""
@@ -298,8 +306,29 @@ class Session:
         with self._turn as handle:
             call(library.pteron_session_reset, handle, encode(name))
 
+    def close(self) -> None:
+        """Frees the session now, and not when the last reference to it goes."""
+        if self._turn.handle is not None:
+            with self._turn:
+                self._turn.handle = None
+                self._callers.clear()
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> Any:
+        raise Error("a session cannot be pickled: pickle its model, and make a session from that")
+
     def __repr__(self) -> str:
-        return f"<pteron.Session on {self.device.name}>"
+        if self._turn.handle is None:
+            return "<pteron.Session, closed>"
+        precision = _PRECISIONS[self._options.precision]
+        return (
+            f"<pteron.Session on {self.device.name} in {precision}, {self.device.threads} threads>"
+        )
 
 
 def _state(session: Handle) -> list[CTensorInfo]:

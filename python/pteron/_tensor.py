@@ -4,7 +4,7 @@ import ctypes
 import functools
 import importlib
 import sys
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,15 @@ from ._native import (
 )
 
 Array = NDArray[Any]
-Value = Array | np.generic | bool | int | float | str | None
+
+
+class DLPackTensor(Protocol):
+    """Such as PyTorch's or JAX's, in host memory."""
+
+    def __dlpack__(self) -> object: ...
+
+
+Value = Array | DLPackTensor | np.generic | bool | int | float | str | None
 
 _BOOL, _COMPLEX128 = 1, 15  # The first and the last pteron_dtype whose elements are whole bytes.
 _CODES = {decode(library.pteron_dtype_name(code)): code for code in range(_BOOL, _COMPLEX128 + 1)}
@@ -50,7 +58,24 @@ def numpy_dtype(code: int) -> np.dtype[Any]:
     return np.dtype(name)
 
 
+def _from_dlpack(tensor: Any, place: str) -> Array:
+    """PyTorch exports no tensor that needs a gradient, and NumPy imports no bfloat16."""
+    if hasattr(tensor, "detach"):
+        tensor = tensor.detach()
+    try:
+        if str(getattr(tensor, "dtype", "")) == "torch.bfloat16":
+            bits = np.from_dlpack(tensor.view(sys.modules["torch"].int16))
+            return bits.view(numpy_dtype(_CODES["bfloat16"]))
+        return np.from_dlpack(tensor)
+    except (BufferError, RuntimeError, TypeError, ValueError) as cause:
+        raise Error(
+            f"{place}: the tensor cannot be read here: {cause}", Status.BAD_INPUT
+        ) from cause
+
+
 def _spell_out(value: object, kind: int, place: str) -> Array:
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.generic):
+        return _from_dlpack(value, place)
     if isinstance(value, str) and kind == KIND_STRING:
         return np.frombuffer(value.encode(errors="surrogateescape"), np.uint8)
     if value is None and kind == KIND_NONE:
@@ -61,7 +86,7 @@ def _spell_out(value: object, kind: int, place: str) -> Array:
         return np.array(value, np.int64)
     if isinstance(value, np.generic | bool | float):
         return np.array(value)
-    wanted = {KIND_STRING: "a str", KIND_NONE: "None"}.get(kind, "a NumPy array or a number")
+    wanted = {KIND_STRING: "a str", KIND_NONE: "None"}.get(kind, "an array or a number")
     found = type(value).__name__
     raise Error(f"{place}: got a value of type {found}, want {wanted}", Status.BAD_INPUT)
 

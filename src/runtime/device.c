@@ -32,6 +32,20 @@ static pteron_status open_vulkan(pteron_device *device, int choice,
 #endif
 }
 
+static pteron_status read_default_threads(uint32_t *threads, pteron_error *err)
+{
+    const char *text = getenv("PTERON_THREADS");
+    if (!text || !*text)
+        return PTERON_OK;
+    char *end;
+    long count = strtol(text, &end, 10);
+    if (*end || count < 0 || count > MAX_THREADS)
+        return pt_fail(err, PTERON_BAD_ARGUMENT, "PTERON_THREADS is '%s', wanted 0 to %d", text,
+                       MAX_THREADS);
+    *threads = (uint32_t)count;
+    return PTERON_OK;
+}
+
 static bool parse_vulkan(const char *name, int *choice)
 {
     static const char prefix[] = "vulkan:";
@@ -74,6 +88,8 @@ pteron_status pt_device_open(const pteron_device_options *options,
     pteron_device_options o;
     PT_TRY(pt_options_read(&o, sizeof o, options, err));
     PT_TRY(pt_allocator_check(o.allocator, err));
+    if (o.threads == 0)
+        PT_TRY(read_default_threads(&o.threads, err));
     if (o.threads > MAX_THREADS)
         return pt_fail(err, PTERON_BAD_ARGUMENT, "the thread count is %u, wanted 0 to %d",
                        o.threads, MAX_THREADS);

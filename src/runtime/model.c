@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "format/foreign.h"
 #include "runtime/options.h"
+#include "runtime/resize.h"
 
 static const pt_format *const formats[] = {
 #ifdef PT_WITH_PTE
@@ -150,6 +151,8 @@ static pteron_status read_model(pteron_model *model, const origin *from,
     PT_TRY(add_data_files(model, options, err));
     PT_TRY(add_custom_ops(&model->file, options, err));
     pteron_status status = read_methods(model, err);
+    if (status == PTERON_OK)
+        status = pt_resizes_apply(&model->file, model->format, options, err);
     if (status == PTERON_OK)
         status = pt_carries_add(&model->carries, &model->file, options, &model->methods, err);
     if (status != PTERON_OK && from->path)

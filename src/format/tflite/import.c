@@ -195,13 +195,16 @@ static pt_tfl_tensor *method_tensor(pt_tfl_scope *scope, pt_fb_vector indices, s
     return t;
 }
 
-static void add_input(pt_graph *g, pt_tfl_tensor *t)
+/* The app may have resized it, so its shape is the one in `info`. */
+static void add_input(pt_graph *g, pt_tfl_tensor *t, const pteron_tensor_info *info)
 {
-    pt_shape shape = pt_tfl_declared_shape(t);
-    for (int axis = 0; axis < shape.rank; axis++) {
-        int64_t declared = shape.dim[axis]->offset;
-        if (pt_tfl_axis_is_open(t->table, (size_t)axis))
-            shape.dim[axis] = pt_open_extent(g, pt_min(declared, 1), INT32_MAX, declared);
+    pt_shape shape = pt_shape_of(g, 0, NULL);
+    for (int axis = 0; axis < info->rank; axis++) {
+        int64_t declared = info->shape[axis];
+        pt_shape_push(g, &shape,
+                      info->dynamic_axes >> axis & 1
+                          ? pt_open_extent(g, pt_min(declared, 1), INT32_MAX, declared)
+                          : pt_int_of(g, declared));
     }
     if (!pt_is_complex(t->dtype)) {
         t->value = pt_input(g, t->dtype, &shape);
@@ -218,17 +221,18 @@ static void add_output(pt_graph *g, pt_tfl_tensor *t)
                                          : pt_cast(g, x, t->dtype));
 }
 
-void pt_tfl_import(pt_graph *g, const pt_model_file *file, pt_fb_table model, size_t subgraph)
+void pt_tfl_import(pt_graph *g, const pt_model_file *file, pt_fb_table model,
+                   const pteron_method_info *method)
 {
     pt_tfl_importer importer = {.g = g, .file = file, .model = model, .budget = BUDGET};
     importer.allows_halves = g->declared && pt_tfl_allows_halves(model);
-    pt_tfl_scope *scope = pt_tfl_enter(&importer, (int64_t)subgraph, 0);
+    pt_tfl_scope *scope = pt_tfl_enter(&importer, method->stored_index, 0);
     if (!scope)
         return;
     pt_fb_vector inputs = pt_fb_list(scope->table, SUBGRAPH_INPUTS, 4);
-    for (size_t i = 0; i < inputs.count; i++) {
+    for (size_t i = 0; i < method->input_count; i++) {
         pt_graph_at(g, "input %zu", i);
-        add_input(g, method_tensor(scope, inputs, i));
+        add_input(g, method_tensor(scope, inputs, i), method->inputs[i]);
     }
     pt_tfl_run(scope);
     pt_fb_vector outputs = pt_fb_list(scope->table, SUBGRAPH_OUTPUTS, 4);

@@ -4,7 +4,8 @@
 
 #include "format/tflite/tensor.h"
 
-void pt_tfl_import(pt_graph *g, const pt_model_file *file, pt_fb_table model, size_t subgraph);
+void pt_tfl_import(pt_graph *g, const pt_model_file *file, pt_fb_table model,
+                   const pteron_method_info *method);
 
 /* Begins a call of a subgraph, whose inputs the caller then stores. NULL on failure. */
 pt_tfl_scope *pt_tfl_enter(pt_tfl_importer *importer, int64_t subgraph, int depth);

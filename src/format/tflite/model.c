@@ -71,7 +71,10 @@ static pteron_status describe_all(pt_model_file *file, pt_fb_vector tensors, pt_
         pt_bytes name = shortened(name_of(named, index, tensor));
         if (name.size)
             infos[i].name = pt_arena_string(&file->arena, name);
-        if (!infos[i].name)
+        infos[i].stored_name =
+            pt_arena_string(&file->arena, shortened(pt_fb_string(tensor, TENSOR_NAME)));
+        infos[i].stored_index = (uint32_t)index;
+        if (!infos[i].name || !infos[i].stored_name)
             return pt_fail_memory(err, name.size);
         PT_TRY(describe(tensor, &infos[i], err));
     }
@@ -95,12 +98,14 @@ static pteron_status add_method(pt_model_file *file, pt_fb_table model, pt_fb_ta
                        "subgraph %zu has %zu inputs and outputs, wanted at most %d", index,
                        inputs.count + outputs.count, MAX_METHOD_TENSORS);
 
-    pt_bytes name = shortened(pt_fb_string(signature, SIGNATURE_KEY));
-    if (!name.size)
-        name = pt_name_of("main");
-    pteron_tensor_info *infos = pt_model_add_method(file, name, inputs.count, outputs.count);
+    pt_bytes key = shortened(pt_fb_string(signature, SIGNATURE_KEY));
+    pteron_tensor_info *infos =
+        pt_model_add_method(file, key.size ? key : pt_name_of("main"), inputs.count, outputs.count);
     if (!infos)
         return pt_fail_memory(err, (inputs.count + outputs.count) * sizeof *infos);
+    pteron_method_info *method = &file->methods.at[file->methods.count - 1];
+    method->stored_name = key.size ? method->name : NULL;
+    method->stored_index = (uint32_t)index;
     PT_TRY(
         describe_all(file, tensors, inputs, pt_fb_tables(signature, SIGNATURE_INPUTS), infos, err));
     PT_TRY(describe_all(file, tensors, outputs, pt_fb_tables(signature, SIGNATURE_OUTPUTS),
@@ -142,7 +147,7 @@ static void import(const pt_model_file *file, size_t method, pt_reading *reading
 {
     pt_fb fb = {file->span, reading};
     pt_fb_table model = pt_fb_root(&fb);
-    pt_tfl_import(g, file, model, pt_fb_u32(signature_of(model, method), SIGNATURE_SUBGRAPH));
+    pt_tfl_import(g, file, model, &file->methods.at[method]);
 }
 
 const pt_format pt_format_tflite = {"tflite", recognizes, open_model, import};

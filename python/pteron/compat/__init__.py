@@ -1,0 +1,1 @@
+"""Other runtimes' Python interfaces, so that a script need change only its import."""
