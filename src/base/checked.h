@@ -33,6 +33,15 @@ static inline int64_t pt_floor_div(int64_t a, int64_t b)
     return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
+/* No allocation is so large, and a little can still be added to it. */
+#define PT_TOO_LARGE ((size_t)PTRDIFF_MAX + 1)
+
+/* A count of bytes as a size_t. Where that has 32 bits, a cast could wrap to a size that fits. */
+static inline size_t pt_size(int64_t bytes)
+{
+    return (uint64_t)bytes < PT_TOO_LARGE ? (size_t)bytes : PT_TOO_LARGE;
+}
+
 static inline size_t pt_round_up(size_t size, size_t multiple)
 {
     return (size + multiple - 1) / multiple * multiple;

@@ -341,5 +341,5 @@ pt_packer pt_panels_packer(pt_panels *panels)
     const pt_panel_layout *l = &panels->layout;
     return (pt_packer){pt_pack_panels, panels, &panels->data,
                        l->matrices * pt_ceil_div(l->columns, l->panel),
-                       (size_t)(l->matrices * l->matrix_bytes)};
+                       pt_size(l->matrices * l->matrix_bytes)};
 }

@@ -12,9 +12,16 @@
 #include "graph/scalar.h"
 
 #define PT_MAX_NODES (1U << 22)
-#define PT_MAX_NESTING 32                      /* Of branches and loops. */
-#define PT_MAX_TENSOR_BYTES ((int64_t)1 << 40) /* Of one value. */
-#define PT_MAX_FIXED_BYTES ((int64_t)1 << 34)  /* Of one that is computed from constants alone. */
+#define PT_MAX_NESTING 32 /* Of branches and loops. */
+
+/* The bytes of one value, and of one that is computed from constants alone. */
+#if SIZE_MAX > UINT32_MAX
+#define PT_MAX_TENSOR_BYTES ((int64_t)1 << 40)
+#define PT_MAX_FIXED_BYTES ((int64_t)1 << 34)
+#else
+#define PT_MAX_TENSOR_BYTES ((int64_t)1 << 30)
+#define PT_MAX_FIXED_BYTES PT_MAX_TENSOR_BYTES
+#endif
 
 typedef struct pt_node pt_node;
 typedef struct pt_block pt_block;

@@ -92,7 +92,7 @@ static pt_packer filters_of(const pt_isa *isa, const pt_node *node, const pt_ten
     *w = (pt_filters){isa->floats->lanes, node->in[PT_PRODUCT_X_SCALE] != NULL, source->shape[0],
                       pt_extent_of(source, 1, source->rank), in};
     return (pt_packer){pack_vectors, w, &w->data, padded_channels(w) / w->lanes,
-                       (size_t)(padded_channels(w) * (3 + w->taps)) * sizeof(float)};
+                       pt_size(padded_channels(w) * (3 + w->taps) * 4)};
 }
 
 static pteron_status depthwise_prepare(pt_preparer *p, void *prepared)

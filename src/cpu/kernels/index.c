@@ -38,7 +38,7 @@ static bool resolve_indices(const void *state)
     const index_state *s = state;
     int rank = s->indices->rank;
     int64_t length = rank ? s->pick_shape[rank - 1] : 1;
-    memset(s->positions, 0, (size_t)s->picks * sizeof *s->positions);
+    memset(s->positions, 0, pt_size(s->picks * (int64_t)sizeof *s->positions));
     for (int64_t row = 0; row * length < s->picks; row++)
         for (int i = 0; i < s->index_count; i++)
             if (!add_positions(s, i,

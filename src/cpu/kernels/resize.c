@@ -122,7 +122,7 @@ static void resize_record(pt_recorder *r, void *state)
     double pixels = (double)pt_extent_of(r->out, 0, r->out->rank - 1);
     pt_record_job(r, is_linear ? interpolate : copy_nearest, s, pt_line_count(&s->g),
                   pixels * (3 + (double)s->g.channels * 0.2),
-                  is_linear ? (size_t)(s->g.axes[PT_WIDTH].inputs * s->g.channels * 4) : 0);
+                  is_linear ? pt_size(s->g.axes[PT_WIDTH].inputs * s->g.channels * 4) : 0);
 }
 
 const pt_kernel pt_kernel_resize = {resize_claim, NULL, resize_record, 0, sizeof(resize_state)};

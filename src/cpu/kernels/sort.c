@@ -113,7 +113,7 @@ static void sort_record(pt_recorder *r, void *state)
     s->capacity = s->is_unstable ? s->length : pt_min(s->length, 2 * s->kept + LEAST_ROOM);
     int64_t rows = pt_extent_of(r->in, 0, last);
     pt_record_job(r, sort_rows, s, rows, (double)rows * (double)(2 * s->length + 20 * s->capacity),
-                  2 * (size_t)s->capacity * sizeof(entry));
+                  pt_size(2 * s->capacity * (int64_t)sizeof(entry)));
 }
 
 const pt_kernel pt_kernel_sort = {sort_claim, NULL, sort_record, 0, sizeof(sort_state)};
