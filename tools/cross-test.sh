@@ -53,6 +53,7 @@ run_cases() {
         return
     fi
     "${PYTHON:-python3}" "$shared/tools/check.py" "$@" --threads 2 --timeout 1800 \
+        --known tests/known-exporter-faults.tsv \
         --cli "${qemu[*]} $folder/pteron"
 }
 

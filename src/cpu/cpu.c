@@ -45,7 +45,8 @@ static const pt_kernel *const kernels[PT_OP_COUNT][5] = {
     [PT_OP_CHOOSE_QPARAMS] = {&pt_kernel_choose_qparams},
 };
 
-static const pt_join *const joins[] = {&pt_join_separable, &pt_join_gated};
+static const pt_join *const joins[] = {&pt_join_separable, &pt_join_separable_integer,
+                                       &pt_join_gated};
 
 static const pt_kernel *choose_kernel(const pt_node *node, pt_claim *claim)
 {
@@ -268,6 +269,7 @@ struct pt_recording {
     size_t workspace_size;
     char *scratch;       /* Of the launch that is being recorded, */
     size_t scratch_size; /* and how much of it is taken. */
+    double longest_job;  /* In nanoseconds. */
     bool is_parallel, has_failed;
 };
 
@@ -281,6 +283,11 @@ void *pt_record_allocate(pt_recorder *r, size_t count, size_t size)
 void *pt_record_scratch(pt_recorder *r, size_t bytes)
 {
     size_t offset = pt_reserve(&r->recording->scratch_size, (int64_t)bytes);
+    if (r->recording->scratch_size == PT_TOO_LARGE) {
+        r->recording->has_failed = true;
+        r->recording->scratch_size = 0;
+        return NULL;
+    }
     return r->recording->scratch ? r->recording->scratch + offset : NULL;
 }
 
@@ -299,6 +306,7 @@ void pt_record_job(pt_recorder *r, pt_work run, const void *state, int64_t items
     if (items == 0)
         return;
     add_entry(r, (pt_job){run, state, items, tiles}, NULL);
+    recording->longest_job = fmax(recording->longest_job, nanoseconds);
     recording->is_parallel |= tiles > 1;
     if (workspace > recording->workspace_size)
         recording->workspace_size = pt_round_up(workspace, PT_ALIGNMENT);
@@ -335,7 +343,8 @@ void pt_record_store(pt_recorder *member)
 {
     if (!member->is_unstored)
         return;
-    void *data = pt_record_scratch(member, (size_t)pt_tensor_count(member->out) * sizeof(float));
+    size_t count = (size_t)pt_tensor_count(member->out);
+    void *data = pt_record_scratch(member, count * pt_dtype_size(member->out->dtype));
     ((pt_tensor *)member->out)->data = ((pt_tensor *)member[1].in)->data = data;
 }
 
@@ -435,6 +444,9 @@ static pteron_status cpu_record(pt_backend *backend, const pt_plan *plan, pt_rec
         for (size_t j = first_entry; j < recording->entries.count; j++)
             recording->entries.at[j].launch = i;
     }
+    /* Where every job is short, moving its operands between cores costs more than sharing saves. */
+    enum { SHORT_JOB_NS = 10000 };
+    recording->is_parallel &= recording->longest_job > SHORT_JOB_NS;
     if (recording->has_failed || !give_workspaces(backend, recording)) {
         cpu_discard(backend, recording);
         return pt_fail(err, PTERON_NO_MEMORY, "out of memory: could not record a plan for the CPU");

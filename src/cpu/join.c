@@ -3,16 +3,21 @@
 
 #include "cpu/product.h"
 
-bool pt_feeds_next(const pt_step *step)
+bool pt_feeds_only_next(const pt_step *step)
 {
     const pt_value *result = step->node->out;
-    if (step->last_reader != 1 || result->dtype != PTERON_FLOAT32)
+    if (step->last_reader != 1)
         return false;
     const pt_node *next = step[1].node;
     for (uint32_t i = 1; i < next->input_count; i++)
         if (next->in[i] && pt_root(next->in[i]) == result)
             return false;
     return next->in[0] == result;
+}
+
+bool pt_feeds_next(const pt_step *step)
+{
+    return step->node->out->dtype == PTERON_FLOAT32 && pt_feeds_only_next(step);
 }
 
 bool pt_is_dense_conv(const pt_node *node)

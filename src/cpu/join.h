@@ -18,7 +18,7 @@ typedef struct pt_join {
     size_t state_size;
 } pt_join;
 
-extern const pt_join pt_join_separable, pt_join_gated;
+extern const pt_join pt_join_separable, pt_join_separable_integer, pt_join_gated;
 
 /* NULL stands for the primitive's reference. */
 const pt_kernel *pt_kernel_for(const pt_node *node);
@@ -29,7 +29,10 @@ void pt_record_store(pt_recorder *member);
 /* Records each by its own kernel, for extents at which joining them does not pay. */
 void pt_record_apart(pt_recorder *members, size_t count);
 
-/* Whether the next step alone reads this one's float32 result, as its first input and no other. */
+/* Whether the next step alone reads this one's result, as its first input and no other. */
+bool pt_feeds_only_next(const pt_step *step);
+
+/* The same, where the result is float32. */
 bool pt_feeds_next(const pt_step *step);
 
 /* Whether it is a float conv with constant weights and one group, which kernels/gemm.c takes. */

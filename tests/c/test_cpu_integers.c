@@ -135,25 +135,77 @@ static void depthwise(test_builder *t)
     emit_layer(t, &l);
 }
 
+static pt_value *from_levels(test_builder *t, pt_value *levels)
+{
+    return pt_dequantize(t->g, levels, real(t, 1), real(t, 3));
+}
+
+/* From levels with a zero of 3 to others. */
+static pt_value *conv(test_builder *t, pt_value *x, int64_t outputs, const layer *l)
+{
+    int64_t inputs = x->shape.dim[3]->offset / l->attrs.groups;
+    pt_value *in[PT_PRODUCT_INPUTS] = {x};
+    in[PT_PRODUCT_W] =
+        test_constant(t, PTERON_INT8, SHAPE(t, outputs, l->size[0], l->size[1], inputs), -128, 127);
+    double step = exp2(round(log2(100 * sqrt((double)(l->size[0] * l->size[1] * inputs)))));
+    in[PT_PRODUCT_X_SCALE] = pt_to_rank(t->g, real(t, 1 / step), 1);
+    in[PT_PRODUCT_X_ZERO] = pt_to_rank(t->g, real(t, 3), 1);
+    pt_node spec = {
+        .op = PT_OP_CONV, .attrs.conv = l->attrs, .input_count = PT_PRODUCT_INPUTS, .in = in};
+    return quantize(t, pt_emit(t->g, &spec), 1, 3, PTERON_INT8);
+}
+
+/* An inverted residual block, or part of one: large enough for bands, or wide enough for chunks. */
+static void block(test_builder *t)
+{
+    const layer plain = {{{{1, 1}, {1, 1}, {1, 1}}, .groups = 1}, .size = {1, 1}};
+    bool is_large = test_one_in(t, 4), expands = !test_one_in(t, 5);
+    int64_t wide = is_large ? 72 : PICK(t, 6, 24, 128, 272),
+            narrow = expands ? PICK(t, 3, 4) : wide;
+    int64_t size = is_large ? 3 : PICK(t, 2, 3, 3, 5);
+    layer middle = any_window(t, size, size),
+          first = test_one_in(t, 4) && !is_large ? any_window(t, 3, 3) : plain;
+    middle.attrs.groups = (int32_t)wide;
+    int64_t height = is_large ? 45 : test_between(t, 1, wide > 100 ? 6 : 14);
+    int64_t width = is_large ? 31 : test_between(t, 1, wide > 100 ? 5 : 14);
+    pt_value *x = test_viewed_input(
+        t, PTERON_INT8, SHAPE(t, is_large ? 1 : middle.images, height, width, narrow), -128, 127);
+    pt_value *y = conv(t, expands ? conv(t, x, wide, &first) : x, wide, &middle);
+    if (test_one_in(t, 6))
+        pt_output(t->g, y);
+    y = conv(t, y, PICK(t, 3, 4), &plain);
+    if (test_one_in(t, 2))
+        y = quantize(t,
+                     pt_add(t->g, from_levels(t, y),
+                            from_levels(t, test_input(t, PTERON_INT8, &y->shape, -128, 127))),
+                     2, 0, PTERON_INT8);
+    pt_output(t->g, y);
+}
+
+typedef struct exact_case {
+    test_family family;
+    const char *kernel;
+} exact_case;
+
 static void is_exact(void **state)
 {
-    const test_family *family = *state;
+    const exact_case *c = *state;
     for (const test_isa *isa = test_isas; isa->name; isa++)
-        test_check_on_cpu(family, isa->name,
-                          family->build == depthwise ? "depthwise_int8" : "gemm_int8");
+        test_check_on_cpu(&c->family, isa->name, c->kernel);
 }
 
 int main(int argc, char **argv)
 {
-    static const test_family families[] = {
-        {"pointwise", pointwise, "conv", 40},
-        {"windowed", windowed, "conv", 30},
-        {"depthwise", depthwise, "conv", 40},
+    static const exact_case cases[] = {
+        {{"pointwise", pointwise, "conv", 40}, "gemm_int8"},
+        {{"windowed", windowed, "conv", 30}, "gemm_int8"},
+        {{"depthwise", depthwise, "conv", 40}, "depthwise_int8"},
+        {{"block", block, "conv", 30}, "separable_int8"},
     };
-    struct CMUnitTest tests[PT_COUNT(families)];
-    for (size_t i = 0; i < PT_COUNT(families); i++)
+    struct CMUnitTest tests[PT_COUNT(cases)];
+    for (size_t i = 0; i < PT_COUNT(cases); i++)
         tests[i] =
-            (struct CMUnitTest){families[i].name, is_exact, NULL, NULL, (void *)&families[i]};
+            (struct CMUnitTest){cases[i].family.name, is_exact, NULL, NULL, (void *)&cases[i]};
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);

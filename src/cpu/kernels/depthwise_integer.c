@@ -6,6 +6,7 @@
 #include "cpu/geometry.h"
 #include "cpu/levels.h"
 #include "cpu/product.h"
+#include "cpu/quantized.h"
 
 #include <string.h>
 
@@ -36,7 +37,7 @@ typedef struct prepared_stacked {
     pt_sink sink;
 } prepared_stacked;
 
-typedef struct stacked_state {
+struct pt_integer_depthwise {
     const pt_isa *isa;
     const pt_tensor *in;
     const prepared_stacked *own;
@@ -48,7 +49,7 @@ typedef struct stacked_state {
     bool by_channels;
     int64_t stack_words;                            /* Of one part of one stack. */
     size_t offsets, padding, stacks, sums, staging; /* In the workspace. */
-} stacked_state;
+};
 
 static bool stacked_claim(const pt_node *node, pt_claim *claim)
 {
@@ -187,7 +188,7 @@ static pteron_status stacked_prepare(pt_preparer *p, void *prepared)
                  in};
     int64_t words = PT_TERMS * padded_channels(&w) + (1 + (w.descent > 0)) * set_words(&w);
     pt_packer packer = {pack_panels, &w, &w.data, pt_ceil_div(w.channels, w.panel),
-                        (size_t)words * sizeof(uint32_t)};
+                        pt_size(words * PT_WORD_BYTES)};
     PT_TRY(pt_product_prepare(p, &w, offsetof(filters, in), &packer));
     own->w = w;
     own->w.in = NULL;
@@ -200,8 +201,9 @@ static pteron_status stacked_prepare(pt_preparer *p, void *prepared)
 
 /* One band and one span, down a block of lines. */
 typedef struct column {
-    const stacked_state *s;
+    const pt_integer_depthwise *s;
     char *workspace;
+    pt_aside x, out;
     int64_t channel, channels;
     int64_t pixel;                /* Of the result. */
     int64_t input, before, reach; /* The first of x that it reads, and in the stacks. */
@@ -211,7 +213,7 @@ typedef struct column {
     pt_stacked_line line;
 } column;
 
-static column column_at(const stacked_state *s, int64_t number, char *workspace)
+static column column_at(const pt_integer_depthwise *s, int64_t number, char *workspace)
 {
     const pt_axis_geometry *across = &s->g.axes[PT_WIDTH];
     const filters *w = &s->own->w;
@@ -252,7 +254,7 @@ static uint32_t *stack_at(const column *c, int64_t stack, int64_t pixel)
 /* Fills a line with x's zero, and the two ends of each stack with words made from that. */
 static void write_padding(column *c, int64_t image)
 {
-    const stacked_state *s = c->s;
+    const pt_integer_depthwise *s = c->s;
     uint8_t *zeros = memset(c->workspace + s->padding, (int)pt_product_input_zero(s->in, image),
                             (size_t)(c->reach * c->channels));
     pt_stack end = c->stack;
@@ -270,23 +272,34 @@ static void write_padding(column *c, int64_t image)
     c->image = image;
 }
 
+/* The column's first byte in a line of x. */
+static const uint8_t *input_at(const column *c, int64_t image, int64_t depth, int64_t height)
+{
+    const pt_geometry *g = &c->s->g;
+    const pt_axis_geometry *deep = &g->axes[PT_DEPTH], *down = deep + 1, *across = deep + 2;
+    if (c->x.data) {
+        int64_t pixel = (image * down->inputs + height) * across->inputs + c->input;
+        return c->x.data + (c->x.origin + pixel * c->x.pitch + c->channel);
+    }
+    const pt_tensor *x = &c->s->in[PT_PRODUCT_X];
+    return (const uint8_t *)x->data + (x->offset + image * g->image_step + depth * deep->step +
+                                       height * down->step + c->input * across->step + c->channel);
+}
+
 static void stack_lines(column *c, const pt_line *line)
 {
-    const stacked_state *s = c->s;
-    const pt_tensor *x = &s->in[PT_PRODUCT_X];
-    const pt_axis_geometry *deep = &s->g.axes[PT_DEPTH], *down = deep + 1, *across = deep + 2;
-    int64_t start =
-        x->offset + line->image * s->g.image_step + c->input * across->step + c->channel;
+    const pt_integer_depthwise *s = c->s;
+    const pt_axis_geometry *deep = &s->g.axes[PT_DEPTH], *down = deep + 1;
+    int64_t step = c->x.data ? c->x.pitch : s->g.axes[PT_WIDTH].step;
     for (int64_t stack = 0, z = 0, y = 0; z < deep->size; stack++) {
         for (int i = 0; i < PT_WORD_BYTES; i++) {
             int64_t depth = pt_input_at(deep, line->at[PT_DEPTH], z);
             int64_t height = pt_input_at(down, line->at[PT_HEIGHT], y);
             bool is_real =
                 z < deep->size && pt_is_inside(deep, depth) && pt_is_inside(down, height);
-            c->stack.lines[i] = is_real ? (const uint8_t *)x->data + start + depth * deep->step +
-                                              height * down->step
+            c->stack.lines[i] = is_real ? input_at(c, line->image, depth, height)
                                         : (const uint8_t *)c->workspace + s->padding;
-            c->stack.steps[i] = is_real ? across->step : c->channels;
+            c->stack.steps[i] = is_real ? step : c->channels;
             if (++y == down->size + s->own->w.descent) {
                 y = 0;
                 z++;
@@ -299,7 +312,7 @@ static void stack_lines(column *c, const pt_line *line)
 
 static void rescale_line(const column *c, const pt_region *region, pt_target out)
 {
-    const stacked_state *s = c->s;
+    const pt_integer_depthwise *s = c->s;
     pt_column_terms terms = terms_at(&s->own->w, c->channel);
     pt_rescale call = {
         .sums = c->workspace + s->sums,
@@ -313,9 +326,19 @@ static void rescale_line(const column *c, const pt_region *region, pt_target out
     pt_finish_sums(s->isa, &s->finisher, region, &call, out, c->workspace);
 }
 
+static pt_target target_of(const column *c, const pt_region *region)
+{
+    const pt_aside *out = &c->out;
+    if (out->data)
+        return (pt_target){out->data + (out->origin + region->row * out->pitch + region->column),
+                           out->pitch};
+    return pt_finisher_target(&c->s->finisher, region,
+                              (pt_target){c->workspace + c->s->staging, c->s->band});
+}
+
 static void convolve_line(column *c, int64_t number)
 {
-    const stacked_state *s = c->s;
+    const pt_integer_depthwise *s = c->s;
     pt_line line = pt_line_at(&s->g, number);
     if (line.image != c->image)
         write_padding(c, line.image);
@@ -327,8 +350,7 @@ static void convolve_line(column *c, int64_t number)
 
     pt_region region = {number * s->g.axes[PT_WIDTH].outputs + c->pixel, 1, c->line.pixels,
                         c->channel, c->channels};
-    pt_target out =
-        pt_finisher_target(&s->finisher, &region, (pt_target){c->workspace + s->staging, s->band});
+    pt_target out = target_of(c, &region);
     c->line.sink = s->own->sink.terms
                        ? pt_sink_at(s->own->sink, &region, out)
                        : pt_sink_of_sums(c->workspace + s->sums, c->channels, s->band);
@@ -341,7 +363,7 @@ static void convolve_line(column *c, int64_t number)
 
 static void convolve(const void *state, int64_t first, int64_t end, void *workspace)
 {
-    const stacked_state *s = state;
+    const pt_integer_depthwise *s = state;
     int64_t lines = pt_line_count(&s->g);
     for (int64_t item = first; item < end; item++) {
         int64_t block = s->by_channels ? item % s->blocks : item / s->columns;
@@ -354,13 +376,14 @@ static void convolve(const void *state, int64_t first, int64_t end, void *worksp
 
 /* ---- Recording ---- */
 
-static void choose_columns(stacked_state *s)
+/* A band of 0 is any. */
+static void choose_columns(pt_integer_depthwise *s, int64_t band)
 {
     const pt_axis_geometry *across = &s->g.axes[PT_WIDTH];
     const filters *w = &s->own->w;
     int64_t bands = pt_ceil_div(w->channels, WIDEST_BAND);
-    s->band = (int64_t)pt_round_up((size_t)pt_ceil_div(w->channels, bands),
-                                   bands > 1 ? BAND_MULTIPLE : PT_MAX_LANES);
+    size_t multiple = bands > 1 ? BAND_MULTIPLE : PT_MAX_LANES;
+    s->band = band ? band : (int64_t)pt_round_up((size_t)pt_ceil_div(w->channels, bands), multiple);
     int64_t pixel_bytes = stack_count(w) * s->isa->dots->parts * s->band * PT_WORD_BYTES;
     int64_t longest = pt_max(STACKED_BYTES / (pixel_bytes * across->stride), 3 * PT_TILE_ROWS);
     s->span = pt_ceil_div(across->outputs, pt_ceil_div(across->outputs, longest));
@@ -368,44 +391,82 @@ static void choose_columns(stacked_state *s)
     s->columns = pt_ceil_div(w->channels, s->band) * s->spans;
 }
 
-static size_t lay_out(stacked_state *s)
+static void reserve(pt_integer_depthwise *s, size_t *size)
 {
     const filters *w = &s->own->w;
     int64_t elements = pt_reach_of(&s->g.axes[PT_WIDTH], s->span) * s->band;
     s->stack_words = elements + PT_MAX_LANES;
-    size_t size = s->finisher.workspace;
-    s->offsets = pt_reserve(&size, word_rows(w) * 4);
-    s->padding = pt_reserve(&size, elements);
-    s->stacks = pt_reserve(&size, s->isa->dots->parts * stack_count(w) * s->stack_words * 4);
-    s->sums = pt_reserve(&size, s->own->sink.terms ? 0 : s->span * s->band * 4);
-    s->staging = pt_reserve(&size, s->finisher.needs_staging ? s->span * s->band * 4 : 0);
-    return size;
+    s->offsets = pt_reserve(size, word_rows(w) * 4);
+    s->padding = pt_reserve(size, elements);
+    s->stacks = pt_reserve(size, s->isa->dots->parts * stack_count(w) * s->stack_words * 4);
+    s->sums = pt_reserve(size, s->own->sink.terms ? 0 : s->span * s->band * 4);
+    s->staging = pt_reserve(size, s->finisher.needs_staging ? s->span * s->band * 4 : 0);
+}
+
+/* Returns the time that it takes. */
+static double begin(pt_recorder *r, int64_t band, pt_integer_depthwise *s)
+{
+    const prepared_stacked *own = r->prepared;
+    pt_window window = pt_window_resolve(&r->node->attrs.conv.window, false, r->in, r->out);
+    *s = (pt_integer_depthwise){r->isa,
+                                r->in,
+                                own,
+                                pt_geometry_of(&window, r->in, r->out),
+                                pt_finisher_of(r, &own->epilogue),
+                                pt_level_shift(r->isa, r->in[PT_PRODUCT_X].dtype, 8)};
+    choose_columns(s, band);
+    double each = (double)(word_rows(&own->w) * r->isa->dots->parts) * 0.04 + 0.12;
+    return (double)pt_tensor_count(r->out) * (each + s->finisher.nanoseconds);
 }
 
 static void stacked_record(pt_recorder *r, void *state)
 {
     enum { SHORTEST_BLOCK = 7 }; /* Lines, over which to spread the cost of starting a column. */
-    const prepared_stacked *own = r->prepared;
-    stacked_state *s = state;
-    pt_window window = pt_window_resolve(&r->node->attrs.conv.window, false, r->in, r->out);
-    *s = (stacked_state){r->isa,
-                         r->in,
-                         own,
-                         pt_geometry_of(&window, r->in, r->out),
-                         pt_finisher_of(r, &own->epilogue),
-                         pt_level_shift(r->isa, r->in[PT_PRODUCT_X].dtype, 8)};
-    choose_columns(s);
-    int64_t lines = pt_line_count(&s->g);
-    s->by_channels =
-        pt_shares_channels(lines * s->g.axes[PT_WIDTH].outputs, own->w.channels, 0, r->threads);
-    double each = (double)(word_rows(&own->w) * r->isa->dots->parts) * 0.03 + 0.08;
-    double nanoseconds = (double)pt_tensor_count(r->out) * (each + s->finisher.nanoseconds);
+    pt_integer_depthwise *s = state;
+    double nanoseconds = begin(r, 0, s);
+    int64_t lines = pt_line_count(&s->g), pixels = lines * s->g.axes[PT_WIDTH].outputs;
+    s->by_channels = pt_shares_channels(pixels, s->g.channels, 0, r->threads);
     int64_t tiles = pt_tile_count(r->threads, nanoseconds), sharers = pt_min(r->threads, tiles);
     int64_t rounds = pt_min(tiles / s->columns, lines / SHORTEST_BLOCK) / sharers;
     bool has_enough = s->by_channels && s->columns % sharers == 0;
     s->blocks = has_enough ? 1 : pt_min(pt_max(rounds, 1) * sharers, lines);
-    pt_record_job(r, convolve, s, s->blocks * s->columns, nanoseconds, lay_out(s));
+    size_t size = s->finisher.workspace;
+    reserve(s, &size);
+    pt_record_job(r, convolve, s, s->blocks * s->columns, nanoseconds, size);
 }
 
 const pt_kernel pt_kernel_depthwise_integer = {stacked_claim, stacked_prepare, stacked_record,
-                                               sizeof(prepared_stacked), sizeof(stacked_state)};
+                                               sizeof(prepared_stacked),
+                                               sizeof(pt_integer_depthwise)};
+
+/* ---- In a join ---- */
+
+bool pt_integer_depthwise_works_aside(const pt_recorder *r)
+{
+    return ((const prepared_stacked *)r->prepared)->sink.terms != NULL;
+}
+
+const pt_integer_depthwise *pt_integer_depthwise_join(pt_recorder *r, int64_t band,
+                                                      pt_join_costs *costs)
+{
+    pt_integer_depthwise *s = pt_record_allocate(r, 1, sizeof *s);
+    if (!s)
+        return NULL;
+    costs->nanoseconds += begin(r, band, s);
+    reserve(s, &costs->workspace);
+    return s;
+}
+
+void pt_integer_depthwise_run(const pt_integer_depthwise *s, pt_region region, pt_aside x,
+                              pt_aside out, char *workspace)
+{
+    int64_t width = s->g.axes[PT_WIDTH].outputs, first = region.row / width;
+    int64_t end = pt_ceil_div(region.column + region.columns, s->band) * s->spans;
+    for (int64_t number = region.column / s->band * s->spans; number < end; number++) {
+        column c = column_at(s, number, workspace);
+        c.x = x;
+        c.out = out;
+        for (int64_t line = first, stop = first + region.rows / width; line < stop; line++)
+            convolve_line(&c, line);
+    }
+}

@@ -6,6 +6,7 @@
 #include "cpu/blocks.h"
 #include "cpu/levels.h"
 #include "cpu/product.h"
+#include "cpu/quantized.h"
 
 #include <string.h>
 
@@ -16,7 +17,7 @@ typedef struct prepared_integers {
     pt_level_sum sum;
 } prepared_integers;
 
-typedef struct integer_state {
+struct pt_integer_gemm {
     pt_blocks blocks;
     const prepared_integers *own;
     pt_geometry unpadded;
@@ -25,7 +26,7 @@ typedef struct integer_state {
     int shift;
     bool scales_by_row;
     size_t staged, room, row_terms, sums; /* In the workspace. */
-} integer_state;
+};
 
 static bool can_sum_integers(const pt_node *node)
 {
@@ -74,12 +75,12 @@ static int64_t run_length(const pt_panel_layout *l)
     return l->bits == 8 ? l->padded_depth : pt_min(l->block & -l->block, 32);
 }
 
-static const pt_staged *staged_rows(const integer_state *s, const pt_item *it)
+static const pt_staged *staged_rows(const pt_integer_gemm *s, const pt_item *it)
 {
     return (const pt_staged *)(it->workspace + s->staged);
 }
 
-static void stage_rows(const integer_state *s, const pt_item *it)
+static void stage_rows(const pt_integer_gemm *s, const pt_item *it)
 {
     const pt_patches *patches = &s->blocks.patches;
     const pt_panel_layout *l = &s->blocks.panels.layout;
@@ -103,7 +104,7 @@ static void stage_rows(const integer_state *s, const pt_item *it)
     }
 }
 
-static void rescale_strip(const integer_state *s, const pt_item *it, int64_t first, int64_t end)
+static void rescale_strip(const pt_integer_gemm *s, const pt_item *it, int64_t first, int64_t end)
 {
     const pt_blocks *all = &s->blocks;
     const pt_panel_layout *l = &all->panels.layout;
@@ -127,7 +128,7 @@ static void rescale_strip(const integer_state *s, const pt_item *it, int64_t fir
                    it->workspace + all->finishing);
 }
 
-static void add_strip(const integer_state *s, const pt_item *it, int64_t first, int64_t end)
+static void add_strip(const pt_integer_gemm *s, const pt_item *it, int64_t first, int64_t end)
 {
     pt_region region = pt_item_region(it, first, end);
     pt_target addend = pt_finisher_addend(&s->blocks.finisher, &region);
@@ -144,18 +145,21 @@ static void add_strip(const integer_state *s, const pt_item *it, int64_t first, 
 }
 
 /* For a panel's region, which lies `offset` columns into a strip that has `width`. */
-static pt_sink sink_of(const integer_state *s, const pt_item *it, const pt_region *region,
+static pt_sink sink_of(const pt_integer_gemm *s, const pt_item *it, const pt_region *region,
                        int64_t offset, int64_t width)
 {
     char *strip = it->workspace + s->sums;
     if (!s->own->sink.terms)
         return pt_sink_of_sums((int32_t *)strip + offset, region->columns, s->blocks.strip);
-    return pt_sink_at(s->own->sink, region,
-                      s->own->adds_levels ? (pt_target){strip + offset, width}
-                                          : pt_item_target(it, region, region->column));
+    if (s->own->adds_levels)
+        return pt_sink_at(s->own->sink, region, (pt_target){strip + offset, width});
+    if (!it->aside.data)
+        return pt_sink_at(s->own->sink, region, pt_item_target(it, region, region->column));
+    char *aside = (char *)it->aside.data + (region->column - it->first);
+    return pt_sink_at(s->own->sink, region, (pt_target){aside, it->aside.stride});
 }
 
-static void multiply_strip(const integer_state *s, const pt_item *it, int64_t first, int64_t end)
+static void multiply_strip(const pt_integer_gemm *s, const pt_item *it, int64_t first, int64_t end)
 {
     const pt_blocks *all = &s->blocks;
     const pt_panel_layout *l = &all->panels.layout;
@@ -174,7 +178,7 @@ static void multiply_strip(const integer_state *s, const pt_item *it, int64_t fi
 
 static void multiply(const void *state, int64_t first, int64_t end, void *workspace)
 {
-    const integer_state *s = state;
+    const pt_integer_gemm *s = state;
     for (int64_t item = first; item < end; item++) {
         const pt_item *it = pt_item_at(&s->blocks, item, workspace);
         if (it->has_new_x)
@@ -192,7 +196,7 @@ static void multiply(const void *state, int64_t first, int64_t end, void *worksp
 static void pad_lines(const void *state, int64_t first, int64_t end, void *workspace)
 {
     (void)workspace;
-    const integer_state *s = state;
+    const pt_integer_gemm *s = state;
     const pt_tensor *x = &s->blocks.in[PT_PRODUCT_X];
     const pt_geometry *g = &s->unpadded;
     const pt_axis_geometry *down = &g->axes[PT_HEIGHT], *across = down + 1;
@@ -211,7 +215,7 @@ static void pad_lines(const void *state, int64_t first, int64_t end, void *works
 }
 
 /* Leaves patches whose window is the first piece alone. */
-static void record_padding(pt_recorder *r, integer_state *s)
+static void record_padding(pt_recorder *r, pt_integer_gemm *s)
 {
     enum { MOST_GROWTH = 4 };
     pt_patches *p = &s->blocks.patches;
@@ -223,8 +227,8 @@ static void record_padding(pt_recorder *r, integer_state *s)
         return;
     int64_t length = width * p->g.channels, bytes = p->g.images * height * length;
     s->unpadded = p->g;
-    s->padded = pt_tensor_dense(pt_record_scratch(r, (size_t)bytes + 4 * PT_MAX_LANES), p->x->dtype,
-                                3, (const int64_t[]){p->g.images, height, length});
+    s->padded = pt_tensor_dense(pt_record_scratch(r, pt_size(bytes + 4 * PT_MAX_LANES)),
+                                p->x->dtype, 3, (const int64_t[]){p->g.images, height, length});
     pt_record_job(r, pad_lines, s, p->g.images * height, (double)bytes * 0.05, 0);
     s->piece_step = down->dilation * length;
     p->kind = PT_PATCH_TAPS;
@@ -238,7 +242,7 @@ static void record_padding(pt_recorder *r, integer_state *s)
 /* ---- Recording ---- */
 
 /* Beside small weights, the staged rows stay in the first-level cache, and otherwise the second. */
-static int64_t tallest_block(const integer_state *s)
+static int64_t tallest_block(const pt_integer_gemm *s)
 {
     enum { NEAR_BYTES = 12 << 10, FAR_BYTES = 256 << 10 };
     const pt_panel_layout *l = &s->blocks.panels.layout;
@@ -250,10 +254,10 @@ static int64_t tallest_block(const integer_state *s)
     return pt_min(pt_max(rows, PT_SHORT_BLOCK), PT_TALL_BLOCK);
 }
 
-static void integer_record(pt_recorder *r, void *state)
+/* Returns the time that it takes. */
+static double begin(pt_recorder *r, pt_integer_gemm *s)
 {
     const pt_tensor *x = &r->in[PT_PRODUCT_X];
-    integer_state *s = state;
     pt_blocks *all = &s->blocks;
     const pt_panel_layout *l = &all->panels.layout;
     pt_blocks_begin(r, all);
@@ -263,17 +267,80 @@ static void integer_record(pt_recorder *r, void *state)
     s->own = r->prepared;
     s->shift = pt_level_shift(r->isa, x->dtype, l->bits);
     s->scales_by_row = scales_vary && !l->is_conv;
+    return pt_blocks_nanoseconds(all, (double)(l->depth * r->isa->dots->parts) * 0.006);
+}
 
-    int64_t parts = r->isa->dots->parts;
-    double nanoseconds = pt_blocks_nanoseconds(all, (double)(l->depth * parts) * 0.006);
-    size_t size = pt_blocks_cut(all, tallest_block(s), r->threads, nanoseconds);
-    int64_t rows = all->patches.pitch;
-    s->staged = pt_reserve(&size, sizeof(pt_staged));
-    s->room = pt_reserve(&size, (rows * l->padded_depth + 4 * PT_MAX_LANES) * parts);
-    s->row_terms = pt_reserve(&size, rows * (2 + l->padded_depth / run_length(l)) * 4);
-    s->sums = pt_reserve(&size, (rows * all->strip + PT_MAX_LANES) * 4);
-    pt_record_job(r, multiply, s, pt_item_count(all), nanoseconds, size);
+static void reserve(pt_integer_gemm *s, size_t *size)
+{
+    const pt_panel_layout *l = &s->blocks.panels.layout;
+    int64_t rows = s->blocks.patches.pitch, parts = s->blocks.isa->dots->parts;
+    int64_t sum_bytes = s->own->sink.terms ? s->own->adds_levels : 4;
+    s->staged = pt_reserve(size, sizeof(pt_staged));
+    s->room = pt_reserve(size, (rows * l->padded_depth + 4 * PT_MAX_LANES) * parts);
+    s->row_terms = pt_reserve(size, rows * (2 + l->padded_depth / run_length(l)) * 4);
+    s->sums = pt_reserve(size, rows * s->blocks.strip * sum_bytes + 4 * PT_MAX_LANES);
+}
+
+static void integer_record(pt_recorder *r, void *state)
+{
+    pt_integer_gemm *s = state;
+    double nanoseconds = begin(r, s);
+    size_t size = pt_blocks_cut(&s->blocks, tallest_block(s), r->threads, nanoseconds);
+    reserve(s, &size);
+    pt_record_job(r, multiply, s, pt_item_count(&s->blocks), nanoseconds, size);
 }
 
 const pt_kernel pt_kernel_gemm_integer = {integer_claim, integer_prepare, integer_record,
-                                          sizeof(prepared_integers), sizeof(integer_state)};
+                                          sizeof(prepared_integers), sizeof(pt_integer_gemm)};
+
+/* ---- In a join ---- */
+
+bool pt_integer_gemm_reads_aside(const pt_recorder *r)
+{
+    const prepared_integers *own = r->prepared;
+    return own->sink.terms && own->product.panels.layout.depth % PT_WORD_BYTES == 0 &&
+           pt_patches_of(r->node, r->in, r->out, false).kind == PT_PATCH_ROWS;
+}
+
+bool pt_integer_gemm_writes_aside(const pt_recorder *r)
+{
+    const prepared_integers *own = r->prepared;
+    return own->sink.terms && !own->adds_levels;
+}
+
+const pt_integer_gemm *pt_integer_gemm_join(pt_recorder *r, pt_join_costs *costs)
+{
+    pt_integer_gemm *s = pt_record_allocate(r, 1, sizeof *s);
+    if (!s)
+        return NULL;
+    costs->nanoseconds += begin(r, s);
+    s->blocks.strip = s->blocks.panels.layout.columns;
+    pt_patches_reserve(&s->blocks.patches, pt_min(tallest_block(s), s->blocks.patches.height),
+                       &costs->workspace);
+    reserve(s, &costs->workspace);
+    return s;
+}
+
+void pt_integer_gemm_run(const pt_integer_gemm *s, pt_region region, pt_aside x, pt_aside out,
+                         char *workspace)
+{
+    const pt_patches *patches = &s->blocks.patches;
+    pt_item it = {.all = &s->blocks, .workspace = workspace, .first = region.column};
+    it.end = it.first + pt_min(region.columns, s->blocks.panels.layout.columns - it.first);
+    uint8_t zero = (uint8_t)(int32_t)pt_product_input_zero(s->blocks.in, 0);
+    for (int64_t i = 0, blocks = pt_ceil_div(region.rows, patches->pitch); i < blocks; i++) {
+        int64_t first = region.row + region.rows * i / blocks;
+        int64_t end = region.row + region.rows * (i + 1) / blocks;
+        const void *start = x.data ? x.data + (x.origin + first * x.pitch) : NULL;
+        if (start)
+            it.rows = (pt_patch_rows){{&start, 0, end - first, 1, 1, patches->depth},
+                                      .region = {first, 1, end - first}};
+        else
+            it.rows = pt_patches_fill(patches, 0, first, end, zero, workspace);
+        if (out.data)
+            it.aside =
+                (pt_target){out.data + (out.origin + first * out.pitch + it.first), out.pitch};
+        stage_rows(s, &it);
+        multiply_strip(s, &it, it.first, it.end);
+    }
+}
