@@ -22,7 +22,7 @@ files = $(shell git ls-files $(foreach pattern,$(1),'$(pattern)'))
 export PTERON_LIBRARY := $(CURDIR)/build/libpteron.so
 export PYTHONPATH := $(CURDIR)/python
 
-.PHONY: all everything demo test lint corpus sanitize races fuzz damage reduced peers conformance bench real-models clean
+.PHONY: all everything demo test lint corpus sanitize races fuzz damage reduced arm arm-all peers conformance bench real-models clean
 
 all:
 	$(call build,build)
@@ -90,6 +90,11 @@ reduced:
 	    -DPTERON_TFLITE=ON -DPTERON_COREML=ON -DPTERON_$$part=OFF) || exit; \
 	done
 
+# These need the packages that docs/arm.md lists.
+arm arm-all: $(call ready,$(TEST_ENV))
+	PYTHON=$(TEST_ENV)/bin/python CMAKE_FLAGS='$(CMAKE_FLAGS)' \
+	  tools/cross-test.sh $(if $(filter arm,$@),quick,all) $(SHARED)
+
 # ExecuTorch's exporter looks for flatc on the PATH.
 python = PATH="$(abspath $(1))/bin:$$PATH" python
 
@@ -106,7 +111,7 @@ real-models: all $(call ready,$(PEERS_ENV))
 	$(call python,$(PEERS_ENV)) bench/real_models.py --write
 
 clean:
-	rm -rf build build-asan build-coverage build-fuzz build-reduced build-tsan
+	rm -rf build build-arm64 build-armhf build-asan build-coverage build-fuzz build-reduced build-tsan
 
 .venv/test/ready .venv/lint/ready .venv/peers/ready: tests/requirements.txt
 .venv/lint/ready: tools/requirements.txt

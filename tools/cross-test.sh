@@ -57,20 +57,25 @@ run_cases() {
         --cli "${qemu[*]} $folder/pteron"
 }
 
+# The emulated processor `max` can run every set of kernels, and the C tests take each in turn.
 quick() {
-    build aarch64-linux-gnu arm64 test_cpu_kernels
+    build aarch64-linux-gnu arm64 test_cpu_functions test_cpu_integers test_cpu_kernels
     use max neondot
-    run_tests test_cpu_kernels 'int8*'
-    run_tests test_cpu_kernels 'int4*'
-    run_cases models -k /xnnpack
+    run_tests test_cpu_functions
+    run_tests test_cpu_integers pointwise
+    run_tests test_cpu_integers depthwise
+    for family in 'int4 linear' conv depthwise; do
+        run_tests test_cpu_kernels "$family"
+    done
+    run_cases seeds models
     use cortex-a53 neon
-    run_tests test_cpu_kernels linear
-    run_tests test_cpu_kernels depthwise
-    run_cases seeds -k /xnnpack
+    run_cases models
+    run_cases public -k 'kws|person_detect|025_uint8|int4'
 }
 
 all() {
-    mapfile -t programs < <(basename -s .c tests/c/test_*.c | grep -v vulkan)
+    # qemu 7.2 cannot start a thread in a forked child, as test_cpu_device does.
+    mapfile -t programs < <(basename -s .c tests/c/test_*.c | grep -v -e vulkan -e cpu_device)
     build aarch64-linux-gnu arm64 "${programs[@]}"
     use max neondot
     for program in "${programs[@]}"; do

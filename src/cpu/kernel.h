@@ -82,7 +82,7 @@ void pt_record_check(pt_recorder *r, bool (*accepts)(const void *state), const v
 static inline size_t pt_reserve(size_t *size, int64_t bytes)
 {
     size_t offset = *size;
-    *size += pt_round_up((size_t)bytes, PT_ALIGNMENT);
+    *size = pt_round_up(pt_size((int64_t)offset + bytes), PT_ALIGNMENT);
     return offset;
 }
 

@@ -62,8 +62,8 @@ static const pt_tensor *record_input(pt_recorder *r, gemm_state *s)
     if (x->dtype == PTERON_FLOAT32)
         return x;
     int64_t count = pt_tensor_count(x);
-    s->real_x =
-        pt_tensor_dense(pt_record_scratch(r, (size_t)count * 4), PTERON_FLOAT32, x->rank, x->shape);
+    s->real_x = pt_tensor_dense(pt_record_scratch(r, pt_size(count * 4)), PTERON_FLOAT32, x->rank,
+                                x->shape);
     pt_record_job(r, dequantize_input, s, count ? count / x->shape[x->rank - 1] : 0,
                   (double)count * 0.7, 0);
     return &s->real_x;

@@ -38,7 +38,7 @@ static bool resolve_indices(const void *state)
     const index_state *s = state;
     int rank = s->indices->rank;
     int64_t length = rank ? s->pick_shape[rank - 1] : 1;
-    memset(s->positions, 0, pt_size(s->picks * (int64_t)sizeof *s->positions));
+    memset(s->positions, 0, (size_t)s->picks * sizeof *s->positions);
     for (int64_t row = 0; row * length < s->picks; row++)
         for (int i = 0; i < s->index_count; i++)
             if (!add_positions(s, i,
@@ -59,7 +59,7 @@ static void begin(pt_recorder *r, index_state *s, const pt_tensor *x, const pt_t
     s->picks = pt_extent_of(picked, axis, axis + rank);
     s->inner = pt_extent_of(x, axis + s->index_count, x->rank);
     s->slab = pt_extent_of(x, axis, x->rank);
-    s->positions = pt_record_scratch(r, (size_t)s->picks * sizeof *s->positions);
+    s->positions = pt_record_scratch(r, pt_size(s->picks * (int64_t)sizeof *s->positions));
     if (s->picks)
         pt_record_check(r, resolve_indices, s);
 }
