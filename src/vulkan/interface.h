@@ -240,7 +240,7 @@ enum {
     EXPAND_OPTION_SHARED_WEIGHTS,
 };
 enum { EXPAND_ARG_CHANNELS };
-enum { EXPAND_MOST_QUADS = 6, EXPAND_MOST_LOADS = 8 };
+enum { EXPAND_MOST_QUADS = 4, EXPAND_MOST_LOADS = 8 };
 
 /* ---- Attention. The inputs of pt_attention_input, in an order that gives k and v a slot each. */
 
@@ -249,6 +249,7 @@ enum {
     ATTENTION_OPTION_SAFE,
     ATTENTION_OPTION_WIDE,
     ATTENTION_OPTION_QUARTETS,
+    ATTENTION_OPTION_SWEEPS,
     ATTENTION_OPTION_SPLIT
 };
 enum {

@@ -13,13 +13,14 @@ enum {
     SHARED_VECTORS = 1024, /* In Vulkan's least shared memory. */
 };
 
-/* Costs in a core's cycles, fitted to MobileNets on an H100. */
-enum { SETTING_OUT = 200, A_STEP = 5, A_TAP = 12, A_QUAD = 60, MOST_CYCLES = 9000 };
+/* Both are for one core, and fitted to MobileNets on an H100. Up to so many workgroups hide each
+ * other's waits, and beyond so many multiplications the separate kernels are quicker. */
+enum { RESIDENT_GROUPS = 4, MOST_WORK = 1 << 19 };
 
 typedef struct fit {
     int64_t depth, size, stride;
     int64_t tile, quads;
-    int64_t groups, cycles;
+    int64_t groups;
 } fit;
 
 static int64_t span_of(const fit *f)
@@ -37,36 +38,40 @@ static int64_t shared_weights(const fit *f)
     return f->quads * (f->depth + f->size * f->size + 2);
 }
 
-/* Each thread reads a row of its own, so a load takes a cycle for each pixel. */
-static void estimate(const pt_vk_device *device, const pt_node *depthwise, fit *f)
+static bool fits_shared_memory(const fit *f)
 {
-    const pt_int *x = depthwise->in[PT_PRODUCT_X]->shape.dim, *result = depthwise->out->shape.dim;
-    int64_t pixels = pt_min(span_of(f), x[HEIGHT]->offset) * pt_min(span_of(f), x[WIDTH]->offset);
-    int64_t windows = pt_ceil_div(f->tile * f->tile * f->quads, GROUP_SIZE);
-    f->groups = result[IMAGES]->offset * pt_ceil_div(result[HEIGHT]->offset, f->tile) *
-                pt_ceil_div(result[WIDTH]->offset, f->tile) *
-                pt_ceil_div(result[CHANNELS]->offset, 4 * f->quads);
-    f->cycles = pt_ceil_div(f->groups, device->limits.cores) *
-                (SETTING_OUT + f->depth * pt_max(A_STEP * f->quads, pixels / 4) +
-                 A_QUAD * f->quads + windows * (A_QUAD + A_TAP * f->size * f->size));
+    return shared_pixels(f) + shared_weights(f) <= SHARED_VECTORS;
 }
 
-/* It has no tile if none will do. */
-static fit best_fit(const pt_vk_device *device, const pt_step *steps)
+/* Tiles are as few as can be, and then as small. A thread's time grows with its channels, so it
+ * gets more only once the device is full. */
+static fit fit_of(const pt_vk_device *device, const pt_step *steps)
 {
     const pt_node *depthwise = steps[DEPTHWISE].node;
     const pt_window *window = &depthwise->attrs.conv.window;
-    fit best = {.cycles = MOST_CYCLES};
+    const pt_int *result = depthwise->out->shape.dim;
     fit f = {pt_vk_last_extent(steps->node->in[PT_PRODUCT_X])->offset, window->size[0],
-             window->stride[0]};
-    for (f.tile = 1; span_of(&f) <= MOST_SPAN; f.tile++) {
-        for (f.quads = 1; f.quads <= EXPAND_MOST_QUADS; f.quads++) {
-            estimate(device, depthwise, &f);
-            if (f.cycles < best.cycles && shared_pixels(&f) + shared_weights(&f) <= SHARED_VECTORS)
-                best = f;
-        }
+             window->stride[0], .quads = 1};
+    int64_t height = result[HEIGHT]->offset, width = result[WIDTH]->offset;
+    int64_t side = pt_max(height, width), largest = (MOST_SPAN - f.size) / f.stride + 1;
+    f.tile = pt_ceil_div(side, pt_ceil_div(side, largest));
+    int64_t tiles =
+        result[IMAGES]->offset * pt_ceil_div(height, f.tile) * pt_ceil_div(width, f.tile);
+    for (;; f.quads *= 2) {
+        f.groups = tiles * pt_ceil_div(result[CHANNELS]->offset, 4 * f.quads);
+        fit wider = f;
+        wider.quads *= 2;
+        if (f.groups <= RESIDENT_GROUPS * device->limits.cores || wider.quads > EXPAND_MOST_QUADS ||
+            !fits_shared_memory(&wider))
+            return f;
     }
-    return best;
+}
+
+static bool pays(const pt_vk_device *device, const pt_step *steps)
+{
+    fit f = fit_of(device, steps);
+    int64_t work = GROUP_SIZE * 4 * f.quads * (f.depth + f.size * f.size);
+    return fits_shared_memory(&f) && f.groups <= MOST_WORK * device->limits.cores / work;
 }
 
 static bool is_square_depthwise(const pt_node *node)
@@ -103,7 +108,7 @@ static size_t match(const pt_vk_device *device, const pt_step *steps, size_t cou
                    pt_vk_last_extent(between) == pt_vk_last_extent(expand->out);
     return follows && pt_vk_has_fixed_wide_rows(expand->in[PT_PRODUCT_X]) &&
                    pt_vk_has_fixed_wide_rows(between) && has_fixed_pixels(between) &&
-                   best_fit(device, steps).tile
+                   has_fixed_pixels(depthwise->out) && pays(device, steps)
                ? MEMBERS
                : 0;
 }
@@ -120,7 +125,7 @@ static int64_t vectors_a_turn(const pt_vk_device *device, const fit *f)
 static void describe(const pt_step *steps, pt_vk_step *members)
 {
     pt_vk_step *expand = &members[EXPAND], *depthwise = &members[DEPTHWISE];
-    fit f = best_fit(expand->device, steps);
+    fit f = fit_of(expand->device, steps);
     pt_vk_pack_layer(expand);
     pt_vk_pack_layer(depthwise);
     pt_vk_pass *pass = pt_vk_add_pass(depthwise, 0, PT_VK_EXPAND, PTERON_FLOAT32);
@@ -144,7 +149,7 @@ static void describe(const pt_step *steps, pt_vk_step *members)
 
 static void record(pt_vk_recorder *r)
 {
-    fit f = best_fit(r->device, r->launch->step);
+    fit f = fit_of(r->device, r->launch->step);
     pt_vk_enter_member(r, r->launch, DEPTHWISE);
     const pt_tensor *x = &r->launch->in[PT_PRODUCT_X].tensor, *result = &r->launch->out->tensor;
     pt_window window = pt_window_resolve(&r->step->node->attrs.conv.window, false, x, result);

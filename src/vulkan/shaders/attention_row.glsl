@@ -12,6 +12,7 @@
 #include "lanes.glsl"
 
 OPTION(QUARTETS, ATTENTION_OPTION_QUARTETS, 1); /* Of keys, in a team's turn. */
+OPTION(SWEEPS, ATTENTION_OPTION_SWEEPS, 0);   /* Of a team along a key, if those are known and few. */
 OPTION(IS_SPLIT, ATTENTION_OPTION_SPLIT, 0);
 
 const int ACROSS = ATTENTION_TILE_WIDTH / 4, DOWN = GROUP_SIZE / ACROSS; /* The grid of threads. */
@@ -28,23 +29,30 @@ int query, across, column, end;
 float peak, total;
 vec4 sums;
 
+vec4 scores[ATTENTION_MOST_QUARTETS];
+
 /* A team's keys lie DOWN apart, so that all the teams have some of a short part. */
+void score_keys(int first, int feature)
+{
+    vec4 q = load_four(Q, head.q + query * stride(Q, 2), feature, DEPTH);
+    [[unroll]] for (int i = 0; i < 4 * QUARTETS; i++) {
+        int k = head.k + min(first + i * DOWN, end - 1) * stride(K, 2);
+        scores[i / 4][i & 3] += dot(q, load_four(K, k, feature, DEPTH));
+    }
+}
+
 void weigh_keys(int first)
 {
-    vec4 values[4 * ATTENTION_MOST_QUARTETS];
-    vec4 masks[ATTENTION_MOST_QUARTETS], scores[ATTENTION_MOST_QUARTETS];
+    vec4 values[4 * ATTENTION_MOST_QUARTETS], masks[ATTENTION_MOST_QUARTETS];
     [[unroll]] for (int i = 0; i < 4 * QUARTETS; i++) {
         values[i] = load_values(head, first + i * DOWN, end, column);
         masks[i / 4][i & 3] = load_mask(head, query, min(first + i * DOWN, end - 1));
         scores[i / 4][i & 3] = 0;
     }
-    for (int feature = 4 * across; feature < DEPTH; feature += 4 * ACROSS) {
-        vec4 q = load_four(Q, head.q + query * stride(Q, 2), feature, DEPTH);
-        [[unroll]] for (int i = 0; i < 4 * QUARTETS; i++) {
-            int k = head.k + min(first + i * DOWN, end - 1) * stride(K, 2);
-            scores[i / 4][i & 3] += dot(q, load_four(K, k, feature, DEPTH));
-        }
-    }
+    [[unroll]] for (int sweep = 0; sweep < SWEEPS; sweep++)
+        score_keys(first, 4 * (sweep * ACROSS + across));
+    for (int feature = 4 * across; SWEEPS == 0 && feature < DEPTH; feature += 4 * ACROSS)
+        score_keys(first, feature);
 
     float higher = peak;
     [[unroll]] for (int i = 0; i < QUARTETS; i++) {

@@ -12,8 +12,9 @@ Partial merge_lanes(Partial value, int lane, int lanes, int gap)
     int self = local_index();
 #ifdef SUBGROUPS
     int together = clamp(subgroup_width() / gap, 1, lanes);
-    for (int span = 1; span < together; span <<= 1)
-        value = merge(value, subgroupShuffleXor(value, span * gap));
+    [[unroll]] for (int span = 1; span < GROUP_SIZE; span <<= 1)
+        if (span < together)
+            value = merge(value, subgroupShuffleXor(value, span * gap));
     if (together == lanes)
         return value;
     partials[self] = value;

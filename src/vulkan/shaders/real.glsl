@@ -89,16 +89,16 @@ float exponential(float a)
 }
 
 /* The hardware's exponential, for the weights of a softmax: `a` is at most 0, and only weights that
- * are too small to matter lose precision. */
+ * are too small to matter lose precision. It has no branch, past which a driver would delay loads. */
 float decay(float a)
 {
-    return is_nan(a) ? a : a < -87 ? 0 : exp(a);
+    return mix(mix(exp(a), 0, a < -87), a, is_nan(a));
 }
 
 /* A score's weight beside the greatest. Minus infinity weighs nothing, even beside itself. */
 float weight_of(float score, float peak)
 {
-    return is_minus_infinity(score) ? 0 : decay(score - peak);
+    return mix(decay(score - peak), 0, is_minus_infinity(score));
 }
 
 float exponential_minus_one(float a)
