@@ -40,21 +40,35 @@ static inline void store_transposed(uint32_t *to, int64_t to_row, quad a, quad b
     store_quad(to + 3 * to_row, zip_high(zip_high(a, c), zip_high(b, d)));
 }
 
+static inline void transpose_four(uint32_t *to, int64_t to_row, const uint32_t *from,
+                                  int64_t from_column)
+{
+    store_transposed(to, to_row, load_quad(from), load_quad(from + from_column),
+                     load_quad(from + 2 * from_column), load_quad(from + 3 * from_column));
+}
+
 /* In bands of a cache line's worth of rows. Both counts are 4 or more, and a last group of four
  * overlaps the one before it. */
-static void transpose_words(uint32_t *to, int64_t to_row, const uint32_t *from, int64_t from_column,
-                            int64_t rows, int64_t columns)
+static __attribute__((noinline)) void transpose_words(uint32_t *to, int64_t to_row,
+                                                      const uint32_t *from, int64_t from_column,
+                                                      int64_t rows, int64_t columns)
 {
     enum { BAND = 16 };
     for (int64_t band = 0; band < rows; band += BAND)
-        for (int64_t across = 0; across < columns; across += 4)
-            for (int64_t down = band; down < pt_min(band + BAND, rows); down += 4) {
-                int64_t r = pt_min(down, rows - 4), c = pt_min(across, columns - 4);
-                const uint32_t *corner = from + c * from_column + r;
-                store_transposed(
-                    to + r * to_row + c, to_row, load_quad(corner), load_quad(corner + from_column),
-                    load_quad(corner + 2 * from_column), load_quad(corner + 3 * from_column));
+        for (int64_t across = 0; across < columns; across += 4) {
+            int64_t c = pt_min(across, columns - 4), r = band;
+            const uint32_t *source = from + c * from_column;
+            if (band + BAND <= rows) {
+#pragma GCC unroll 4
+                for (int i = 0; i < BAND; i += 4)
+                    transpose_four(to + (r + i) * to_row + c, to_row, source + r + i, from_column);
+                continue;
             }
+            for (; r < rows; r += 4) {
+                int64_t last = pt_min(r, rows - 4);
+                transpose_four(to + last * to_row + c, to_row, source + last, from_column);
+            }
+        }
 }
 
 /* Interleaves two or three planes, as a picture's channels are. Each pixel is written as four

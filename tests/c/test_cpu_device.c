@@ -247,7 +247,7 @@ static void running_out_of_memory_is_an_error(void **state)
         test_run *run = test_prepare(device, network, NULL, 1);
         pteron_status status = test_execute(run);
         test_run_free(run);
-        assert_true(status == PTERON_OK || status == PTERON_NO_MEMORY);
+        assert_int_equal(status, c.calls < c.failing_call ? PTERON_OK : PTERON_NO_MEMORY);
         if (c.calls < c.failing_call)
             break;
     }
