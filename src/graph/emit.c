@@ -60,6 +60,34 @@ static bool can_stand_for(const void *item, const void *key)
            (a->op != PT_OP_CONSTANT || same_constant(a, b));
 }
 
+/* Most values have one reader, which the value itself remembers. Only the others go in the table,
+ * where a large graph misses the cache at every look. */
+static pt_node **first_reader_of(const pt_node *node)
+{
+    pt_value *newest = NULL;
+    for (uint32_t i = 0; i < node->input_count; i++)
+        if (node->in[i] && (!newest || node->in[i]->id > newest->id))
+            newest = node->in[i];
+    return newest ? &newest->first_reader : NULL;
+}
+
+static pt_node *find_equal(const pt_graph *g, const pt_node *spec)
+{
+    pt_node **first = first_reader_of(spec);
+    if (first && (!*first || can_stand_for(*first, spec)))
+        return *first;
+    return pt_table_find(&g->nodes, hash_node(spec), can_stand_for, spec);
+}
+
+static void remember(pt_graph *g, pt_node *node)
+{
+    pt_node **first = first_reader_of(node);
+    if (first && !*first)
+        *first = node;
+    else
+        pt_graph_check_memory(g, pt_table_add(&g->nodes, &g->arena, hash_node(node), node));
+}
+
 /* ---- Inference ---- */
 
 static bool check_inputs(pt_graph *g, const pt_node *node)
@@ -204,6 +232,7 @@ static pt_node *append(pt_graph *g, const pt_node *draft)
     for (uint32_t i = 0; i < node->output_count; i++) {
         node->out[i].node = node;
         node->out[i].id = g->value_count++;
+        node->out[i].first_reader = NULL;
     }
     g->node_count++;
     node->origin = g->origin;
@@ -224,8 +253,7 @@ pt_value *pt_emit(pt_graph *g, const pt_node *spec)
     if (!pt_graph_ok(g))
         return g->stand_in;
     bool is_shared = !pt_has_trait(spec, PT_TRAIT_UNIQUE);
-    uint64_t hash = is_shared ? hash_node(spec) : 0;
-    pt_node *node = is_shared ? pt_table_find(&g->nodes, hash, can_stand_for, spec) : NULL;
+    pt_node *node = is_shared ? find_equal(g, spec) : NULL;
     if (node)
         return first_result(g, node);
 
@@ -241,6 +269,6 @@ pt_value *pt_emit(pt_graph *g, const pt_node *spec)
 
     node = append(g, &draft);
     if (node && is_shared)
-        pt_graph_check_memory(g, pt_table_add(&g->nodes, &g->arena, hash, node));
+        remember(g, node);
     return first_result(g, node);
 }

@@ -119,8 +119,10 @@ void pt_graph_free(pt_graph *g)
 static void clear_uses(pt_block *block)
 {
     PT_EACH_NODE(node, block) {
-        for (uint32_t i = 0; i < node->output_count; i++)
+        for (uint32_t i = 0; i < node->output_count; i++) {
             node->out[i].uses = 0;
+            node->out[i].first_reader = NULL; /* It may be about to be unlinked. */
+        }
         for (size_t i = 0; i < PT_COUNT(node->blocks) && node->blocks[i]; i++)
             clear_uses(node->blocks[i]);
     }

@@ -53,6 +53,8 @@ typedef struct pt_value {
 
     /* NULL for a root. A reshape that strides cannot express is a root too, and costs a copy. */
     const pt_layout *layout;
+
+    pt_node *first_reader; /* The builder's: the first node that has this as its newest input. */
 } pt_value;
 
 static inline pt_value *pt_root(const pt_value *v)
