@@ -26,6 +26,11 @@ add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
                     -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno
                     $<$<BOOL:${PTERON_WERROR}>:-Werror>)
+if(MINGW)
+  # gcc cannot align this system's stack beyond 16 bytes, and yet spills vectors as if it could.
+  add_compile_options($<$<C_COMPILER_ID:GNU>:-Wa,-muse-unaligned-vector-move>)
+  add_link_options(-static)
+endif()
 if(PTERON_SANITIZE)
   add_compile_definitions(PT_SANITIZE)
   add_compile_options(-fsanitize=${PTERON_SANITIZE} -fno-sanitize-recover=all -g -O1)
@@ -39,10 +44,17 @@ endif()
 find_package(Threads REQUIRED)
 pteron_require_header(xxhash.h libxxhash-dev)
 
-# Compiled once, for both libraries. The C tests link the static one, to reach the internals.
+# Compiled once, for all the libraries.
 add_library(pteron_objects OBJECT)
 target_include_directories(pteron_objects PUBLIC include PRIVATE src)
-target_link_libraries(pteron_objects PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
+set(system_libraries m Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(pteron_objects PUBLIC ${system_libraries})
+if(WIN32)
+  target_compile_definitions(pteron_objects PRIVATE PTERON_EXPORTS)
+  pteron_add_folders(base/windows)
+else()
+  pteron_add_folders(base/posix)
+endif()
 pteron_add_folders(base graph graph/ops passes plan runtime format format/wire)
 
 # Each part adds its own sources, and defines its PT_WITH_ macro if it is built.
@@ -51,11 +63,7 @@ foreach(part IN LISTS parts)
   include(${part})
 endforeach()
 
-add_library(pteron SHARED)
-add_library(pteron_static STATIC)
-target_link_libraries(pteron PUBLIC pteron_objects)
-target_link_libraries(pteron_static PUBLIC pteron_objects)
-set_target_properties(pteron_static PROPERTIES OUTPUT_NAME pteron)
+include(cmake/libraries.cmake)
 
 if(PTERON_COMMAND)
   add_subdirectory(cli)
@@ -72,10 +80,4 @@ if(PTERON_TESTS OR PTERON_FUZZ)
   add_subdirectory(fuzz)
 endif()
 
-# A wheel has the library inside the package, and the command on the PATH.
-if(SKBUILD)
-  install(TARGETS pteron LIBRARY DESTINATION pteron)
-  if(PTERON_COMMAND)
-    install(TARGETS pteron_command RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
-  endif()
-endif()
+include(cmake/install.cmake)

@@ -8,7 +8,11 @@
 #include <stdarg.h>
 #include <stdbool.h>
 
+#ifdef __MINGW32__ /* Where plain `printf` means Microsoft's. */
+#define PT_PRINTF(format_at, args_at) __attribute__((format(gnu_printf, format_at, args_at)))
+#else
 #define PT_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
+#endif
 #define PT_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Returns from the calling function if `call` fails. */

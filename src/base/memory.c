@@ -1,11 +1,9 @@
-#define _DEFAULT_SOURCE /* For madvise. */
 #include "base/memory.h"
 
 #include "base/checked.h"
+#include "base/system.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/mman.h>
 
 enum { CHUNK_BYTES = 32 * 1024, ARENA_ALIGNMENT = 16 };
 
@@ -13,28 +11,9 @@ typedef struct pt_arena_chunk {
     struct pt_arena_chunk *next;
 } pt_arena_chunk;
 
-static void *libc_allocate(void *context, size_t size, size_t alignment)
-{
-    (void)context;
-    void *memory;
-    if (posix_memalign(&memory, size < PT_HUGE_PAGE ? alignment : PT_HUGE_PAGE, size) != 0)
-        return NULL;
-#ifdef MADV_HUGEPAGE
-    if (size >= PT_HUGE_PAGE)
-        madvise(memory, size / PT_HUGE_PAGE * PT_HUGE_PAGE, MADV_HUGEPAGE);
-#endif
-    return memory;
-}
-
-static void libc_release(void *context, void *memory)
-{
-    (void)context;
-    free(memory);
-}
-
 pteron_allocator pt_allocator_or_default(const pteron_allocator *allocator)
 {
-    return allocator ? *allocator : (pteron_allocator){libc_allocate, libc_release, NULL};
+    return allocator ? *allocator : (pteron_allocator){pt_system_allocate, pt_system_release, NULL};
 }
 
 void *pt_allocate(const pteron_allocator *allocator, size_t size)

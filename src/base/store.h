@@ -6,7 +6,8 @@
 
 /* A folder that only its holder may write to. Readers need no lock. */
 typedef struct pt_store {
-    int folder;
+    intptr_t lock;      /* The system's handle for it. */
+    const char *folder; /* Borrowed until it is unlocked. */
 } pt_store;
 
 /* Makes the folder if that alone is missing. False if it cannot be opened, or if another writer

@@ -14,17 +14,28 @@
 
 enum { STACK_BYTES = 1 << 20, PATH_BYTES = 1024 };
 
+static bool start_without_signals(pt_thread *thread, const pthread_attr_t *attributes,
+                                  void *(*body)(void *), void *argument)
+{
+#ifdef _WIN32
+    return pthread_create(thread, attributes, body, argument) == 0;
+#else
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(thread, attributes, body, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+#endif
+}
+
 bool pt_thread_start(pt_thread *thread, void *(*body)(void *), void *argument)
 {
     pthread_attr_t attributes;
     if (pthread_attr_init(&attributes) != 0)
         return false;
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(thread, &attributes, body, argument) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    bool started = start_without_signals(thread, &attributes, body, argument);
     pthread_attr_destroy(&attributes);
     return started;
 }
@@ -90,7 +101,11 @@ uint32_t pt_cgroup_quota(const char *membership, const char *root)
 
 uint32_t pt_processor_count(void)
 {
+#ifdef _WIN32
+    int64_t count = pthread_num_processors_np();
+#else
     int64_t count = sysconf(_SC_NPROCESSORS_ONLN);
+#endif
 #ifdef __linux__
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)

@@ -18,25 +18,26 @@ enum { LOCK_ATTEMPTS = 500, PAUSE_NANOSECONDS = 2 * 1000 * 1000 };
 bool pt_store_lock(const char *folder, pt_store *store)
 {
     mkdir(folder, S_IRWXU);
-    store->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (store->folder < 0)
+    int opened = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (opened < 0)
         return false;
+    *store = (pt_store){opened, folder};
     for (int i = 0; i < LOCK_ATTEMPTS; i++) {
-        if (flock(store->folder, LOCK_EX | LOCK_NB) == 0)
+        if (flock(opened, LOCK_EX | LOCK_NB) == 0)
             return true;
         if (errno != EWOULDBLOCK)
             break;
         nanosleep(&(struct timespec){0, PAUSE_NANOSECONDS}, NULL);
     }
-    close(store->folder);
+    close(opened);
     return false;
 }
 
 /* Closing is not enough, since a child that was forked meanwhile has the folder open too. */
 void pt_store_unlock(pt_store store)
 {
-    flock(store.folder, LOCK_UN);
-    close(store.folder);
+    flock((int)store.lock, LOCK_UN);
+    close((int)store.lock);
 }
 
 static bool write_all(int file, pt_bytes contents)
@@ -52,17 +53,18 @@ static bool write_all(int file, pt_bytes contents)
 
 bool pt_store_replace(pt_store store, const char *name, pt_bytes contents)
 {
+    int folder = (int)store.lock;
     char draft[NAME_MAX];
     if (snprintf(draft, sizeof draft, ".%s.draft", name) >= NAME_MAX)
         return false;
-    unlinkat(store.folder, draft, 0);
+    unlinkat(folder, draft, 0);
     int file =
-        openat(store.folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file < 0)
         return false;
     bool is_written = write_all(file, contents);
-    if (close(file) == 0 && is_written && renameat(store.folder, draft, store.folder, name) == 0)
+    if (close(file) == 0 && is_written && renameat(folder, draft, folder, name) == 0)
         return true;
-    unlinkat(store.folder, draft, 0);
+    unlinkat(folder, draft, 0);
     return false;
 }
