@@ -9,7 +9,7 @@ enum { DEEPEST_PRODUCT = 32768 }; /* A thread stages the whole depth of its rows
  * With few rows the time goes to reading the weights. */
 static bool pairing_pays(int64_t rows, int64_t depth, int64_t columns)
 {
-    enum { FEWEST_ROWS = 16, SHALLOWEST = 48, NARROWEST = 80 };
+    enum { FEWEST_ROWS = 16, SHALLOWEST = 48, NARROWEST = 64 };
     return rows >= FEWEST_ROWS && depth >= SHALLOWEST && columns >= NARROWEST;
 }
 
