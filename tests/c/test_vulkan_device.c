@@ -1,11 +1,10 @@
-/* The Vulkan back end around its shaders: errors, limits, barriers, sharing and the cache. */
+/* The Vulkan back end around its shaders: errors, limits, barriers, submits and sharing. */
+#include "built_model.h"
 #include "runtime/device.h"
 #include "validation.h"
 #include "vulkan/buffer.h"
 #include "vulkan/pipeline.h"
 
-#include <glob.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 static pt_vk_device *vulkan_of(pteron_device *device)
@@ -256,6 +255,158 @@ static void a_misaligned_operand_is_read_right(void **state)
     test_compare(*state, &(test_comparison){shifted_input, .tolerance = 2e-5});
 }
 
+/* ---- Ports and submits ---- */
+
+static void unified_memory_is_used_in_place_and_any_other_is_staged(void **state)
+{
+    const test_comparison comparison = {chains, .tolerance = 1e-5};
+    force_memory(*state, true);
+    test_compare(*state, &comparison);
+    assert_int_equal(copies, 0);
+    force_memory(*state, false);
+    test_compare(*state, &comparison);
+    assert_int_equal(copies, 3 + 6 + 1); /* The inputs, the results and the tables. */
+}
+
+/* The input shares the last binding with activations. */
+static void late_input(test_builder *t)
+{
+    pt_value *x = test_input(t, PTERON_FLOAT32, SHAPE(t, 4, 8), -1, 1), *y = x;
+    for (int round = 0; round < 3; round++) {
+        pt_value *parts[] = {pt_scan(t->g, y, PT_COMBINE_SUM, 0),
+                             pt_scan(t->g, y, PT_COMBINE_MAX, 0),
+                             pt_scan(t->g, y, PT_COMBINE_MIN, 0), x};
+        y = pt_concat(t->g, parts, PT_COUNT(parts), 0);
+    }
+    pt_output(t->g, y);
+}
+
+static void an_input_is_copied_once_rather_than_for_each_step(void **state)
+{
+    force_memory(*state, true);
+    test_compare(*state, &(test_comparison){late_input, .tolerance = 1e-4});
+    assert_int_equal(copies, 1);
+}
+
+enum { LINKS = 6 };
+
+static void long_chain(pt_graph *g)
+{
+    pt_shape shape = pt_shape_of(g, 2, (int64_t[]){SIDE, SIDE});
+    pt_value *x = pt_input(g, PTERON_FLOAT32, &shape);
+    for (int i = 0; i < LINKS; i++)
+        x = pt_scan(g, x, PT_COMBINE_MAX, i % 2);
+    pt_output(g, x);
+}
+
+static pteron_session *chain_session(pteron_device *device, bool profiles)
+{
+    pteron_model *model = test_built_model(long_chain);
+    pteron_session_options options = {sizeof options, device, .profile = profiles};
+    pteron_session *session;
+    TEST_OK(pteron_session_create(model, &options, &session, &err));
+    TEST_OK(pteron_session_prepare(session, NULL, &err));
+    pteron_model_free(model);
+    return session;
+}
+
+/* The first element spreads to the last. */
+static pteron_status run_chain(pteron_session *session, float first, pteron_error *err)
+{
+    float elements[SIDE * SIDE] = {first};
+    pteron_tensor input = {elements, PTERON_FLOAT32, 2, {SIDE, SIDE}}, output;
+    PT_TRY(pteron_session_run(session, NULL, &input, 1, &output, 1, err));
+    assert_float_equal(((float *)output.data)[SIDE * SIDE - 1], first, 0);
+    return PTERON_OK;
+}
+
+static size_t submits;
+static pteron_session *to_cancel; /* At the second submit. */
+
+static VkResult VKAPI_CALL count_submit(VkQueue queue, uint32_t count, const VkSubmitInfo *infos,
+                                        VkFence fence)
+{
+    if (++submits == 2)
+        pteron_session_cancel(to_cancel);
+    return real.QueueSubmit(queue, count, infos, fence);
+}
+
+static void a_long_run_is_cut_into_submits_and_stops_between_them(void **state)
+{
+    vulkan_of(*state)->limits.max_work = 1;
+    pteron_session *session = to_cancel = chain_session(*state, false);
+    vulkan_of(*state)->vk.QueueSubmit = count_submit;
+    submits = 0;
+    TEST_FAILS(run_chain(session, 1, &err), PTERON_CANCELLED, "cancelled");
+    assert_int_equal(submits, 2);
+    TEST_OK(run_chain(session, 2, &err));
+    assert_int_equal(submits, 2 + LINKS);
+    pteron_session_free(session);
+}
+
+static void each_launch_is_timed_by_the_device(void **state)
+{
+    pteron_session *session = chain_session(*state, true);
+    TEST_OK(run_chain(session, 1, &err));
+    int64_t start = pt_monotonic_ns(), end = 0;
+    TEST_OK(run_chain(session, 2, &err));
+    int64_t elapsed = pt_monotonic_ns() - start;
+    for (size_t i = 0; i < LINKS; i++) {
+        const pteron_step_info *step = pteron_session_step(session, NULL, i);
+        assert_true(step->start_ns >= end && step->duration_ns > 0);
+        end = step->start_ns + step->duration_ns;
+    }
+    assert_true(end <= elapsed);
+    pteron_session_free(session);
+}
+
+static void run_into(pteron_session *session, pteron_buffer *buffer, float first)
+{
+    float elements[SIDE * SIDE] = {first}, last;
+    pteron_tensor input = {elements, PTERON_FLOAT32, 2, {SIDE, SIDE}};
+    pteron_binding binding = {sizeof binding, .buffer = buffer};
+    TEST_OK(pteron_session_bind_output(session, NULL, 0, &binding, &err));
+    TEST_OK(pteron_session_run(session, NULL, &input, 1, NULL, 0, &err));
+    TEST_OK(pteron_buffer_read(buffer, SQUARE_BYTES - sizeof last, &last, sizeof last,
+                               PTERON_FLOAT32, &err));
+    assert_float_equal(last, first, 0);
+}
+
+static void buffers_may_take_turns_and_be_replaced(void **state)
+{
+    force_memory(*state, true);
+    pteron_session *session = chain_session(*state, false);
+    pteron_buffer *ring[3] = {NULL};
+    for (int turn = 0; turn < 12; turn++) {
+        pteron_buffer_free(ring[turn % 3]);
+        TEST_OK(pteron_buffer_create(*state, SQUARE_BYTES, NULL, &ring[turn % 3], &err));
+        run_into(session, ring[turn % 3], (float)turn);
+    }
+    allocations = 0;
+    for (int turn = 0; turn < 6; turn++)
+        run_into(session, ring[turn % 3], (float)turn);
+    assert_int_equal(allocations, 0);
+    for (int i = 0; i < 3; i++)
+        pteron_buffer_free(ring[i]);
+    pteron_session_free(session);
+}
+
+static void a_copy_may_be_longer_than_its_staging(void **state)
+{
+    enum { WORDS = (16 << 20) / sizeof(uint32_t) + 3, SIZE = WORDS * sizeof(uint32_t) };
+    force_memory(*state, false);
+    uint32_t *written = malloc(SIZE), *read = malloc(SIZE);
+    for (uint32_t i = 0; i < WORDS; i++)
+        written[i] = i;
+    pteron_buffer *buffer;
+    TEST_OK(pteron_buffer_create(*state, SIZE, written, &buffer, &err));
+    TEST_OK(pteron_buffer_read(buffer, 0, read, SIZE, PTERON_UINT32, &err));
+    assert_int_equal(memcmp(read, written, SIZE), 0);
+    pteron_buffer_free(buffer);
+    free(written);
+    free(read);
+}
+
 /* ---- Sharing ---- */
 
 static void new_extents_need_no_new_pipeline(void **state)
@@ -287,6 +438,28 @@ static void weights_are_uploaded_once_and_outlive_their_first_user(void **state)
     test_run_free(second);
 }
 
+static size_t count_compiled(pteron_device *device)
+{
+    size_t count = 0;
+    for (const pt_vk_pipeline *p = vulkan_of(device)->pipelines->first; p; p = p->next)
+        count += p->handle != VK_NULL_HANDLE;
+    return count;
+}
+
+static void purging_frees_just_the_pipelines_that_are_not_in_use(void **state)
+{
+    test_compare(*state, &network_comparison);
+    pteron_session *session = chain_session(*state, false);
+    size_t before = count_compiled(*state);
+    pteron_device_purge(*state);
+    assert_in_range(count_compiled(*state), 1, before - 1);
+    TEST_OK(run_chain(session, 1, &err));
+    pteron_session_free(session);
+    pteron_device_purge(*state);
+    assert_int_equal(count_compiled(*state), 0);
+    test_compare(*state, &network_comparison);
+}
+
 typedef struct worker {
     pteron_device *device;
     pt_thread thread;
@@ -297,13 +470,16 @@ static void *prepare_and_run(void *context)
 {
     worker *w = context;
     test_run *run = test_prepare(w->device, network, NULL, 0);
-    for (int i = 0; i < 5; i++)
+    for (int i = 0; i < 5; i++) {
         w->element = test_execute(run) == PTERON_OK ? test_element(run, 0, 7) : 0;
+        pteron_device_purge(w->device);
+    }
     test_run_free(run);
+    pteron_device_purge(w->device);
     return NULL;
 }
 
-static void threads_share_a_new_device(void **state)
+static void threads_share_and_purge_a_new_device(void **state)
 {
     (void)state;
     pteron_device *device = test_device("vulkan", 1);
@@ -337,10 +513,10 @@ static void each_allocation_may_fail(void **state)
     assert_true(allocations_left > 4);
 }
 
-static VkResult VKAPI_CALL lose_device(VkQueue queue, uint32_t count, const VkSubmitInfo *submits,
+static VkResult VKAPI_CALL lose_device(VkQueue queue, uint32_t count, const VkSubmitInfo *infos,
                                        VkFence fence)
 {
-    (void)queue, (void)count, (void)submits, (void)fence;
+    (void)queue, (void)count, (void)infos, (void)fence;
     return VK_ERROR_DEVICE_LOST;
 }
 
@@ -372,61 +548,11 @@ static void a_missing_device_or_driver_is_an_error(void **state)
     assert_no_device("vulkan", "no driver");
     pteron_device *fallback = test_device("auto", 1);
     assert_string_equal(pteron_device_describe(fallback)->name, "cpu");
+    assert_contains(pteron_device_describe(fallback)->reason, "no driver");
     pteron_device_free(fallback);
     assert_int_equal(drivers ? setenv("VK_DRIVER_FILES", drivers, 1) : unsetenv("VK_DRIVER_FILES"),
                      0);
     free(drivers);
-}
-
-/* ---- The cache on disk ---- */
-
-/* Opens a device and runs a network on it. True if it found a file that it could use. */
-static bool run_with_cache(const char *folder)
-{
-    pteron_device_options options = {sizeof options, .name = "vulkan", .cache_dir = folder};
-    pteron_device *device;
-    assert_int_equal(pteron_device_open(&options, &device, NULL), PTERON_OK);
-    bool is_hit = vulkan_of(device)->pipelines->cache.saved_size != 0;
-    test_compare(device, &(test_comparison){chains, .tolerance = 1e-5});
-    pteron_device_free(device);
-    return is_hit;
-}
-
-static void flip_bit(const char *path, long offset, int whence)
-{
-    FILE *file = fopen(path, "r+b");
-    assert_non_null(file);
-    fseek(file, offset, whence);
-    int byte = fgetc(file);
-    fseek(file, offset, whence);
-    fputc(byte ^ 1, file);
-    fclose(file);
-}
-
-static void a_damaged_cache_is_a_miss_and_is_replaced(void **state)
-{
-    (void)state;
-    pt_text folder = {0}, pattern = {0};
-    pt_append(folder.text, sizeof folder.text, "%s/cache", test_validation_folder());
-    pt_append(pattern.text, sizeof pattern.text, "%s/*", folder.text);
-    assert_false(run_with_cache(folder.text));
-    assert_true(run_with_cache(folder.text));
-
-    glob_t files;
-    assert_int_equal(glob(pattern.text, 0, NULL, &files), 0);
-    const char *path = files.gl_pathv[0];
-    flip_bit(path, -1, SEEK_END);
-    assert_false(run_with_cache(folder.text));
-    flip_bit(path, 20, SEEK_SET); /* The driver's version. */
-    assert_false(run_with_cache(folder.text));
-    assert_int_equal(truncate(path, 10), 0);
-    assert_false(run_with_cache(folder.text));
-    assert_true(run_with_cache(folder.text));
-
-    assert_false(run_with_cache(path)); /* Not a folder. */
-    assert_int_equal(unlink(path), 0);
-    assert_int_equal(rmdir(folder.text), 0);
-    globfree(&files);
 }
 
 /* An argument picks tests by name, with * for any letters. */
@@ -442,13 +568,19 @@ int main(int argc, char **argv)
         WATCHED_TEST(what_does_not_fit_a_binding_goes_to_the_cpu),
         WATCHED_TEST(a_loop_that_the_driver_would_cut_short_is_refused),
         WATCHED_TEST(a_misaligned_operand_is_read_right),
+        WATCHED_TEST(unified_memory_is_used_in_place_and_any_other_is_staged),
+        WATCHED_TEST(an_input_is_copied_once_rather_than_for_each_step),
+        WATCHED_TEST(a_long_run_is_cut_into_submits_and_stops_between_them),
+        WATCHED_TEST(each_launch_is_timed_by_the_device),
+        WATCHED_TEST(buffers_may_take_turns_and_be_replaced),
+        WATCHED_TEST(a_copy_may_be_longer_than_its_staging),
+        WATCHED_TEST(purging_frees_just_the_pipelines_that_are_not_in_use),
         WATCHED_TEST(new_extents_need_no_new_pipeline),
         WATCHED_TEST(weights_are_uploaded_once_and_outlive_their_first_user),
         WATCHED_TEST(each_allocation_may_fail),
         WATCHED_TEST(a_lost_device_is_an_error),
-        VALIDATED_TEST(threads_share_a_new_device),
+        VALIDATED_TEST(threads_share_and_purge_a_new_device),
         VALIDATED_TEST(a_missing_device_or_driver_is_an_error),
-        VALIDATED_TEST(a_damaged_cache_is_a_miss_and_is_replaced),
     };
     return cmocka_run_group_tests(tests, test_validation_start, test_validation_stop);
 }

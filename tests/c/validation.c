@@ -1,5 +1,7 @@
 #include "validation.h"
 
+#include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -48,6 +50,17 @@ int test_validation_start(void **state)
     if (access(log_path, R_OK) != 0)
         fail_msg("the validation layer is not installed (on Debian: vulkan-validationlayers)");
     return 0;
+}
+
+/* The mock lies beside the program. VK_LAYER_PATH, where it is set, hides the other variable. */
+void test_validation_add_mock(void)
+{
+    char program[PATH_MAX] = "", paths[2 * PATH_MAX];
+    const char *others = getenv("VK_LAYER_PATH");
+    assert_true(readlink("/proc/self/exe", program, sizeof program - 1) > 0);
+    snprintf(paths, sizeof paths, "%s/mock:%s", dirname(program), others ? others : "");
+    setenv(others ? "VK_LAYER_PATH" : "VK_ADD_LAYER_PATH", paths, 1);
+    setenv("VK_INSTANCE_LAYERS", "VK_LAYER_PTERON_validated_mock", 1);
 }
 
 /* Each instance opens the file for itself and keeps its own place in it, so after the file has been

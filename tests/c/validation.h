@@ -9,6 +9,9 @@
 int test_validation_start(void **state);
 int test_validation_stop(void **state);
 
+/* Puts the layer of mock/ under the validation layer, for the devices that are opened later. */
+void test_validation_add_mock(void);
+
 /* A test's teardown. */
 int test_validation_check(void **state);
 #define VALIDATED_TEST(test) cmocka_unit_test_teardown(test, test_validation_check)
