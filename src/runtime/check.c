@@ -262,6 +262,7 @@ pteron_status pteron_session_check(pteron_session *session, const char *method,
     pteron_check_report report = {sizeof report};
     PT_REQUIRE(session, err);
     PT_REQUIRE(out, err);
+    session = pt_session_current(session);
     pt_trial trial = {session, NULL, inputs, input_count, session->context.device};
     PT_TRY(pteron_model_find_method(session->model, method, &trial.method, err));
     PT_TRY(pt_options_read(&o, sizeof o, options, err));

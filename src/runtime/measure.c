@@ -35,36 +35,6 @@ pteron_status pteron_session_measure(pteron_session *session, pteron_pools *out,
 
 /* ---- A trial ---- */
 
-static pteron_tensor *make_zeros(const pteron_method_info *method, pt_arena *arena)
-{
-    pteron_tensor *inputs = PT_NEW(arena, pteron_tensor, method->input_count);
-    for (size_t i = 0; inputs && i < method->input_count; i++) {
-        const pteron_tensor_info *info = method->inputs[i];
-        inputs[i] = (pteron_tensor){NULL, info->dtype, info->rank};
-        memcpy(inputs[i].shape, info->shape, sizeof info->shape);
-        inputs[i].data = pt_arena_allocate(arena, 1, pteron_tensor_bytes(&inputs[i]));
-        if (!inputs[i].data)
-            return NULL;
-    }
-    return inputs;
-}
-
-static pteron_status run_once(pteron_session *session, const pteron_method_info *method,
-                              const pteron_tensor *inputs, size_t input_count, pteron_error *err)
-{
-    pt_arena arena = {session->context.device->allocator};
-    pteron_tensor *outputs = PT_NEW(&arena, pteron_tensor, method->output_count);
-    const pteron_tensor *used = inputs ? inputs : make_zeros(method, &arena);
-    pteron_status status =
-        outputs && used
-            ? pteron_session_run(session, method->name, used,
-                                 inputs ? input_count : method->input_count, outputs,
-                                 method->output_count, err)
-            : pt_fail(err, PTERON_NO_MEMORY, "out of memory for the inputs of a trial run");
-    pt_arena_free(&arena);
-    return status;
-}
-
 pteron_status pteron_model_measure(pteron_model *model, const char *method,
                                    const pteron_session_options *options,
                                    const pteron_tensor *inputs, size_t input_count,
@@ -80,7 +50,7 @@ pteron_status pteron_model_measure(pteron_model *model, const char *method,
     o.size = sizeof o;
     o.pools = &(pteron_pools){sizeof(pteron_pools)};
     PT_TRY(pteron_session_create(model, &o, &session, err));
-    pteron_status status = run_once(session, info, inputs, input_count, err);
+    pteron_status status = pt_session_rehearse(session, info, inputs, input_count, err);
     if (status == PTERON_OK)
         status = report(session, out, err);
     pteron_session_free(session);

@@ -68,6 +68,7 @@ void pteron_session_free(pteron_session *session)
 {
     if (!session)
         return;
+    pteron_session_free(session->successor);
     pteron_allocator allocator = session->context.options.allocator;
     pt_pools *pools = session->context.pools;
     for (size_t i = 0; i < session->model->file.methods.count; i++)
@@ -105,7 +106,10 @@ pteron_status pteron_session_prepare(pteron_session *session, const char *method
     const pteron_method_info *info;
     PT_REQUIRE(session, err);
     PT_TRY(pteron_model_find_method(session->model, method, &info, err));
-    return PT_EXCLUSIVELY(session, err, prepare(session, info, NULL, err));
+    pteron_status status = PT_EXCLUSIVELY(session, err, prepare(session, info, NULL, err));
+    if (pt_session_moves(session, status, err))
+        return pteron_session_prepare(session, method, err);
+    return status;
 }
 
 static pteron_status check_counts(const pt_executable *e, const pteron_method_info *method,
@@ -139,6 +143,7 @@ static pteron_status run(pteron_session *session, const pteron_method_info *meth
     pt_executable *e = session->methods[index_of(session, method)];
     PT_TRY(check_counts(e, method, input_count, output_count, err));
     pteron_status status = pt_executable_run(e, method, given, output_count ? outputs : NULL, err);
+    session->has_changed_state |= e->graph->states.count > 0 && !pt_is_device_fault(status);
     return pt_session_explain_memory(session, method, given, status, err);
 }
 
@@ -153,14 +158,17 @@ pteron_status pteron_session_run(pteron_session *session, const char *method,
         PT_REQUIRE(inputs, err);
     if (output_count)
         PT_REQUIRE(outputs, err);
-    return PT_EXCLUSIVELY(session, err,
-                          run(session, info, inputs, input_count, outputs, output_count, err));
+    pteron_status status = PT_EXCLUSIVELY(
+        session, err, run(session, info, inputs, input_count, outputs, output_count, err));
+    if (pt_session_moves(session, status, err))
+        return pteron_session_run(session, method, inputs, input_count, outputs, output_count, err);
+    return status;
 }
 
 void pteron_session_cancel(pteron_session *session)
 {
     if (session)
-        atomic_store(&session->context.stop.is_requested, true);
+        atomic_store(&pt_session_current(session)->context.stop.is_requested, true);
 }
 
 const pteron_step_info *pteron_session_step(const pteron_session *session, const char *method,
@@ -169,7 +177,7 @@ const pteron_step_info *pteron_session_step(const pteron_session *session, const
     const pteron_method_info *info;
     if (!session || pteron_model_find_method(session->model, method, &info, NULL) != PTERON_OK)
         return NULL;
-    const pt_executable *executable = session->methods[index_of(session, info)];
+    const pt_executable *executable = pt_session_current(session)->methods[index_of(session, info)];
     return executable ? pt_executable_step(executable, index) : NULL;
 }
 
@@ -200,7 +208,11 @@ pteron_status pteron_session_bind_input(pteron_session *session, const char *met
     const pteron_method_info *info;
     PT_REQUIRE(session, err);
     PT_TRY(pteron_model_find_method(session->model, method, &info, err));
-    return PT_EXCLUSIVELY(session, err, bind_to(session, info, true, index, binding, err));
+    pteron_status status =
+        PT_EXCLUSIVELY(session, err, bind_to(session, info, true, index, binding, err));
+    if (pt_session_moves(session, status, err))
+        return pteron_session_bind_input(session, method, index, binding, err);
+    return status;
 }
 
 pteron_status pteron_session_bind_output(pteron_session *session, const char *method, size_t index,
@@ -209,5 +221,9 @@ pteron_status pteron_session_bind_output(pteron_session *session, const char *me
     const pteron_method_info *info;
     PT_REQUIRE(session, err);
     PT_TRY(pteron_model_find_method(session->model, method, &info, err));
-    return PT_EXCLUSIVELY(session, err, bind_to(session, info, false, index, binding, err));
+    pteron_status status =
+        PT_EXCLUSIVELY(session, err, bind_to(session, info, false, index, binding, err));
+    if (pt_session_moves(session, status, err))
+        return pteron_session_bind_output(session, method, index, binding, err);
+    return status;
 }

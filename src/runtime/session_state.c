@@ -71,6 +71,7 @@ static pteron_status transfer_state(pteron_session *session, const char *name, v
         return PTERON_OK;
     pteron_status status = pt_state_realize(&session->context.states, entry, err);
     PT_TRY(pt_session_explain_memory(session, NULL, NULL, status, err));
+    session->has_changed_state |= !to;
     pt_buffer_part all = {entry->buffer, 0, size};
     return to ? pt_buffer_read(backend, all, to, err) : pt_buffer_fill(backend, all, from, err);
 }
@@ -103,6 +104,7 @@ static pteron_status reset(pteron_session *session, const char *name, pteron_err
         PT_TRY(find_state(session, name, &entry, err));
         return pt_state_reset(store, entry, err);
     }
+    session->has_changed_state = false;
     for (size_t i = 0; i < store->entries.count; i++)
         PT_TRY(pt_state_reset(store, store->entries.at[i], err));
     return PTERON_OK;
@@ -111,5 +113,8 @@ static pteron_status reset(pteron_session *session, const char *name, pteron_err
 pteron_status pteron_session_reset(pteron_session *session, const char *name, pteron_error *err)
 {
     PT_REQUIRE(session, err);
-    return PT_EXCLUSIVELY(session, err, reset(session, name, err));
+    pteron_status status = PT_EXCLUSIVELY(session, err, reset(session, name, err));
+    if (pt_session_moves(session, status, err))
+        return pteron_session_reset(session, name, err);
+    return status;
 }

@@ -107,6 +107,7 @@ pteron_status pt_trial_run(const pt_trial *trial, pt_outcomes *out, pteron_error
     PT_TRY(pt_stop_check(&parent->context.stop, err));
     PT_TRY(pteron_session_create(parent->model, &options, &session, err));
     session->context.inspector = trial->inspector;
+    session->has_changed_state = true; /* It takes its parent's, and so stays on its device. */
     pteron_status status = run(trial, session, out, err);
     pteron_session_free(session);
     return status;

@@ -24,7 +24,8 @@ static const struct failure {
     {VK_ERROR_MEMORY_MAP_FAILED, PTERON_NO_MEMORY, "the host is out of address space"},
     {VK_ERROR_DEVICE_LOST, PTERON_DEVICE_ERROR, "the device was lost, and must be opened again"},
     {VK_ERROR_INCOMPATIBLE_DRIVER, PTERON_NO_DEVICE, "no driver for Vulkan 1.1 is installed"},
-    {VK_ERROR_INITIALIZATION_FAILED, PTERON_NO_DEVICE, "the driver did not start"},
+    {VK_ERROR_INITIALIZATION_FAILED, PTERON_NO_DEVICE,
+     "the driver did not start (some never do in a child that was forked after their first use)"},
 };
 
 pteron_status pt_vk_check(VkResult result, const char *action, pteron_error *err)

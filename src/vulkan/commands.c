@@ -100,19 +100,16 @@ static VkResult note_loss(pt_vk_device *device, VkResult result)
     return device->is_lost ? VK_ERROR_DEVICE_LOST : result;
 }
 
-static pteron_status submit(pt_vk_device *device, const VkSubmitInfo *info, VkFence fence,
-                            pteron_error *err)
+static VkResult submit(pt_vk_device *device, const VkSubmitInfo *info, VkFence fence)
 {
-    VkResult result = VK_ERROR_DEVICE_LOST;
     pt_mutex_lock(&device->queue_mutex);
     if (device->app_lock.lock)
         device->app_lock.lock(device->app_lock.context);
-    if (!device->is_lost)
-        result = device->vk.QueueSubmit(device->queue, 1, info, fence);
+    VkResult result = device->vk.QueueSubmit(device->queue, 1, info, fence);
     if (device->app_lock.unlock)
         device->app_lock.unlock(device->app_lock.context);
     pt_mutex_unlock(&device->queue_mutex);
-    return pt_vk_check(note_loss(device, result), "submit commands", err);
+    return result;
 }
 
 pteron_status pt_vk_commands_submit(pt_vk_device *device, pt_vk_commands *commands,
@@ -126,9 +123,11 @@ pteron_status pt_vk_commands_submit(pt_vk_device *device, pt_vk_commands *comman
     PT_TRY(pt_vk_commands_wait(device, commands, err));
     PT_TRY(pt_vk_check(device->vk.ResetFences(device->handle, 1, &commands->fence),
                        "submit commands", err));
-    PT_TRY(submit(device, &info, commands->fence, err));
-    commands->is_pending = true;
-    return PTERON_OK;
+    PT_TRY(pt_vk_device_check(device, err));
+    VkResult result = submit(device, &info, commands->fence);
+    /* Commands that met a loss count as pending too, and the wait for them is sure to end. */
+    commands->is_pending = result == VK_SUCCESS || result == VK_ERROR_DEVICE_LOST;
+    return pt_vk_check(note_loss(device, result), "submit commands", err);
 }
 
 /* A submit's wait holds back later submits too, and its signal follows earlier ones. */
@@ -152,7 +151,8 @@ pteron_status pt_vk_submit_semaphore(pt_vk_device *device, pt_vk_semaphore_use u
         .signalSemaphoreCount = use == PT_VK_SIGNAL,
         .pSignalSemaphores = &semaphore,
     };
-    return submit(device, &info, VK_NULL_HANDLE, err);
+    return pt_vk_check(note_loss(device, submit(device, &info, VK_NULL_HANDLE)),
+                       "submit a semaphore", err);
 }
 
 static VkResult sleep_on(pt_vk_device *device, const pt_vk_commands *commands, uint64_t nanoseconds)

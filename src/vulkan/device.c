@@ -68,8 +68,10 @@ static pteron_status find_candidates(const pt_vk_api *vk, candidates *found, pte
     VkPhysicalDevice all[MAX_DEVICES];
     uint32_t count = MAX_DEVICES;
     found->count = 0;
-    PT_TRY(pt_vk_check(vk->EnumeratePhysicalDevices(vk->instance, &count, all), "list its devices",
-                       err));
+    VkResult result = vk->EnumeratePhysicalDevices(vk->instance, &count, all);
+    if (result == VK_ERROR_INITIALIZATION_FAILED) /* The loader's answer if no driver has any. */
+        return PTERON_OK;
+    PT_TRY(pt_vk_check(result, "list its devices", err));
     for (uint32_t i = 0; i < count; i++) {
         VkPhysicalDeviceProperties properties;
         vk->GetPhysicalDeviceProperties(all[i], &properties);

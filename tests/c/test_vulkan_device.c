@@ -516,7 +516,7 @@ static void each_allocation_may_fail(void **state)
 static VkResult VKAPI_CALL lose_device(VkQueue queue, uint32_t count, const VkSubmitInfo *infos,
                                        VkFence fence)
 {
-    (void)queue, (void)count, (void)infos, (void)fence;
+    real.QueueSubmit(queue, count, infos, fence);
     return VK_ERROR_DEVICE_LOST;
 }
 

@@ -110,7 +110,7 @@ static VkResult VKAPI_CALL EnumeratePhysicalDevices(VkInstance instance, uint32_
     if (!is("MOCK_FAULT", "absent"))
         return next.EnumeratePhysicalDevices(instance, count, devices);
     *count = 0;
-    return VK_SUCCESS;
+    return VK_ERROR_INITIALIZATION_FAILED; /* As the loader says it. */
 }
 
 /* ---- Memory. Every type that is made up is really one that the host can see. ---- */
@@ -255,9 +255,8 @@ static VkResult VKAPI_CALL InvalidateMappedMemoryRanges(VkDevice device, uint32_
 static VkResult VKAPI_CALL QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *submits,
                                        VkFence fence)
 {
-    if (is("MOCK_FAULT", "lost"))
-        return VK_ERROR_DEVICE_LOST;
-    return next.QueueSubmit(queue, count, submits, fence);
+    VkResult result = next.QueueSubmit(queue, count, submits, fence);
+    return is("MOCK_FAULT", "lost") ? VK_ERROR_DEVICE_LOST : result;
 }
 
 /* ---- The loader's protocol ---- */
