@@ -7,6 +7,8 @@ static const char *const loader_names[] = {
 #ifdef __APPLE__
     "libvulkan.1.dylib",
     "libMoltenVK.dylib",
+#elif defined(_WIN32)
+    "vulkan-1.dll",
 #else
     "libvulkan.so.1",
     "libvulkan.so",
