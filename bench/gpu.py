@@ -30,7 +30,7 @@ LANGUAGE_MODEL = "smollm2"
 MOST_ERRORS = {"f16": 5e-3, "f32": 1e-3}
 """How far an output may be from PyTorch's in float32, as a relative L2 distance."""
 PEERS = {"eager": "PyTorch eager", "graph": "CUDA graph", "compile": "and torch.compile"}
-ROUND_SECONDS = 0.12
+ROUND_SECONDS = 0.1
 
 Facts = dict[str, Any]
 
@@ -199,7 +199,7 @@ def main() -> None:
     measuring.add_argument("results", type=Path, help="the JSON file to write")
     measuring.add_argument("--models", nargs="+", default=MODELS, choices=MODELS)
     measuring.add_argument("--device", default="vulkan")
-    measuring.add_argument("--rounds", type=int, default=3, help="turns that each entrant gets")
+    measuring.add_argument("--rounds", type=int, default=5, help="turns that each entrant gets")
     measuring.add_argument("--compile", action="store_true", help="time torch.compile too, in f16")
     measuring.set_defaults(command=measure, write=False)
     reporting = commands.add_parser("report", help="print the tables of saved results")
