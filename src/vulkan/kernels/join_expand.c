@@ -71,7 +71,7 @@ static bool pays(const pt_vk_device *device, const pt_step *steps)
 {
     fit f = fit_of(device, steps);
     int64_t work = GROUP_SIZE * 4 * f.quads * (f.depth + f.size * f.size);
-    return fits_shared_memory(&f) && f.groups <= MOST_WORK * device->limits.cores / work;
+    return fits_shared_memory(&f) && f.groups * work <= MOST_WORK * device->limits.cores;
 }
 
 static bool is_square_depthwise(const pt_node *node)
@@ -117,7 +117,7 @@ static size_t match(const pt_vk_device *device, const pt_step *steps, size_t cou
 static int64_t vectors_a_turn(const pt_vk_device *device, const fit *f)
 {
     int64_t count = device->limits.cores > 1 ? EXPAND_MOST_LOADS : 1;
-    while (f->depth / 4 % count)
+    while (count > 1 && f->depth / 4 % count)
         count--;
     return count;
 }

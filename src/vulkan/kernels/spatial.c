@@ -69,7 +69,7 @@ static void describe_pool(pt_vk_step *step)
             pt_vk_add_pass(step, i, is_wide ? PT_VK_POOL_VECTORS : PT_VK_POOL, node->out[i].dtype);
         pt_vk_mark_halves(pass, OPERAND_RESULT, step->planned->result_in_halves);
         pt_vk_declare_input(step, pass, OPERAND_X, 0);
-        pass->aligned = (uint32_t)is_wide << OPERAND_X;
+        pass->aligned = is_wide ? 1U << OPERAND_X : 0;
         pt_vk_set_option(pass, POOL_OPTION_TURN, is_wide ? taps_a_turn(step) : 0);
         pt_vk_set_option(pass, POOL_OPTION_COMBINE, node->attrs.pool.combine);
         pt_vk_set_option(pass, POOL_OPTION_INDEX, i);

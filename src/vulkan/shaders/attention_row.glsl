@@ -12,7 +12,7 @@
 #include "lanes.glsl"
 
 OPTION(QUARTETS, ATTENTION_OPTION_QUARTETS, 1); /* Of keys, in a team's turn. */
-OPTION(SWEEPS, ATTENTION_OPTION_SWEEPS, 0);   /* Of a team along a key, if those are known and few. */
+OPTION(SWEEPS, ATTENTION_OPTION_SWEEPS, 0);   /* Along a key, if they are known and few. */
 OPTION(IS_SPLIT, ATTENTION_OPTION_SPLIT, 0);
 
 const int ACROSS = ATTENTION_TILE_WIDTH / 4, DOWN = GROUP_SIZE / ACROSS; /* The grid of threads. */
@@ -84,7 +84,8 @@ void merge_teams(int down)
 
 void store_part(int part)
 {
-    int vectors = (WIDTH + 3) / 4 + 1, row = head.result / WIDTH + query * args[ATTENTION_ARG_HEADS];
+    int vectors = (WIDTH + 3) / 4 + 1;
+    int row = head.result / WIDTH + query * args[ATTENTION_ARG_HEADS];
     int first = (row * args[ATTENTION_ARG_PARTS] + part) * vectors;
     vectors0[first + 1 + column / 4] = floatBitsToUint(sums);
     if (column == 0)

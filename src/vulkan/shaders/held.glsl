@@ -1,4 +1,4 @@
-/* A row that a team of threads sweeps several times, a chunk of vectors at a time. A row that is one
+/* A row that a team of threads sweeps several times, a chunk of vectors at a time. A row of one
  * chunk is loaded once, all at once, and stays in registers. Needs real.glsl.
  *
  * The includer sets `team`, defines `hold` to fill `held`, and calls `begin_row`. */
@@ -58,8 +58,8 @@ vec4 filled_past_end(int first, int i, vec4 values, float fill)
 const int SUMS = 0, PEAKS = 1, RANGES = 2;
 int merges = SUMS;
 
-/* A range is a minimum that has its sign bit set and a maximum that has not. So each is the greatest
- * as one kind of integer, and a NaN reaches one of the two. */
+/* A range is a minimum that has its sign bit set and a maximum that has not. So each is the
+ * greatest as one kind of integer, and a NaN reaches one of the two. */
 vec2 joined_range(vec2 a, vec2 b)
 {
     return vec2(uintBitsToFloat(max(floatBitsToUint(a.x), floatBitsToUint(b.x))),

@@ -89,7 +89,7 @@ float exponential(float a)
 }
 
 /* The hardware's exponential, for the weights of a softmax: `a` is at most 0, and only weights that
- * are too small to matter lose precision. It has no branch, past which a driver would delay loads. */
+ * are too small to matter lose precision. A branch here would make a driver delay loads. */
 float decay(float a)
 {
     return mix(mix(exp(a), 0, a < -87), a, is_nan(a));

@@ -23,7 +23,9 @@ number element(int index)
     int gap = INTERLEAVED != 0 ? 1 : pairs, partner = is_second ? column - gap : column + gap;
     int pair = INTERLEAVED != 0 ? column >> 1 : min(column, partner);
     int entry = BY_PAIR != 0 ? pair : column;
-    float own = load_float(SOURCE, row.x + column * step.x) * load_float(COS, row.y + entry * step.y);
-    float other = load_float(SOURCE, row.x + partner * step.x) * load_float(SIN, row.z + entry * step.z);
+    float own = load_float(SOURCE, row.x + column * step.x);
+    float other = load_float(SOURCE, row.x + partner * step.x);
+    own *= load_float(COS, row.y + entry * step.y);
+    other *= load_float(SIN, row.z + entry * step.z);
     return from_float(is_second ? own + other : own - other);
 }
