@@ -6,6 +6,7 @@ PYTHONPATH=python:tests:tools python bench/graph_size.py
 import argparse
 import multiprocessing
 import resource
+import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -39,7 +40,8 @@ def row(name: str, options: argparse.Namespace) -> list[str]:
             apart(long_graphs.save, name, nodes, paths[-1])
     rounds = [[apart(prepare, path) for path in paths] for _ in range(options.rounds)]
     cells = [name]
-    for small, large in zip(*map(min, zip(*rounds, strict=True)), strict=True):
+    for measure in range(2):
+        small, large = (statistics.median(r[size][measure] for r in rounds) for size in range(2))
         cells += [f"{small:.0f}", f"{large:.0f}", f"{large / small:.1f}"]
     return cells
 
@@ -48,7 +50,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("graphs", nargs="*", default=list(long_graphs.WRITERS))
     parser.add_argument("--nodes", type=int, default=100_000, help="the small graph has a tenth")
-    parser.add_argument("--rounds", type=int, default=3, help="the quickest counts")
+    parser.add_argument("--rounds", type=int, default=3, help="the median counts")
     parser.add_argument("--folder", type=Path, default=Path("build/graphs"), help="keeps the files")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
