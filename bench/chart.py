@@ -24,8 +24,8 @@ def bars(title: str, series: Sequence[str], groups: Mapping[str, Mapping[str, fl
     scale = (BOTTOM - TOP) / (lines * GRID_STEP)
     parts = [_box(0, 0, WIDTH, HEIGHT, "white"), _text(LEFT, 22, title, "start")]
     for index, name in enumerate(series):
-        x = LEFT + 125 * index
-        parts += [_box(x, 36, 12, 12, COLOURS[index]), _text(x + 17, 47, name, "start")]
+        left = LEFT + 125 * index
+        parts += [_box(left, 36, 12, 12, COLOURS[index]), _text(left + 17, 47, name, "start")]
     for value in (line * GRID_STEP for line in range(lines + 1)):
         y = BOTTOM - value * scale
         parts.append(_box(LEFT, y, RIGHT - LEFT, 1, "#555" if value == 1 else "#e4e4e4"))

@@ -8,8 +8,8 @@ target_include_directories(command_readers INTERFACE .)
 target_link_libraries(command_readers PUBLIC pteron_static)
 
 add_executable(pteron_command
-  bench.c bundled.c check.c checksum.c devices.c job.c main.c meter.c options.c profile.c
-  report.c run.c summary.c)
+  bench.c bundled.c check.c checksum.c compare.c devices.c difference.c each.c expect.c inspect.c
+  inspect_dot.c inspect_text.c job.c main.c meter.c options.c profile.c report.c run.c summary.c)
 target_link_libraries(pteron_command PRIVATE command_readers)
 set_target_properties(pteron_command PROPERTIES OUTPUT_NAME pteron
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

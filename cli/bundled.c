@@ -1,55 +1,19 @@
 #include "bundled.h"
 
+#include "difference.h"
 #include "tensor.h"
 
-#include <math.h>
 #include <string.h>
 
-static const double FULL_TOLERANCE = 1e-3, HALF_TOLERANCE = 3e-2;
-
-/* An error is measured against the tensor's usual size too, since a sum that nearly cancels keeps
- * the rounding of its terms. */
-static double usual_size(const pteron_tensor *t)
-{
-    double sum = 0;
-    size_t finite = 0;
-    for (size_t i = 0, count = number_count(t); i < count; i++)
-        if (isfinite(get_number(t, i))) {
-            sum += fabs(get_number(t, i));
-            finite++;
-        }
-    return finite ? sum / (double)finite : 0;
-}
-
-static bool is_close(double got, double want, double tolerance, double usual)
-{
-    if (!isfinite(want))
-        return got == want || (isnan(got) && isnan(want));
-    return fabs(got - want) <= tolerance * (fabs(want) + usual + 0.01);
-}
-
-static bool is_same_integer(const pteron_tensor *got, const pteron_tensor *want, size_t index)
-{
-    size_t width = (size_t)pteron_dtype_bits(want->dtype) / 8, at = index * width;
-    return memcmp((const char *)got->data + at, (const char *)want->data + at, width) == 0;
-}
-
 /* Returns how the two differ, or nothing. */
-static phrase difference(const pteron_tensor *got, const pteron_tensor *want, bool is_half)
+static phrase fault_of(const pteron_tensor *got, const pteron_tensor *want, const options *o)
 {
     phrase how = {""};
-    if (strcmp(tensor_type(got).text, tensor_type(want).text) != 0) {
-        append(&how, "got %s, want %s", tensor_type(got).text, tensor_type(want).text);
-        return how;
-    }
-    is_half |= pteron_dtype_bits(want->dtype) == 16;
-    double usual = usual_size(want), tolerance = is_half ? HALF_TOLERANCE : FULL_TOLERANCE;
-    for (size_t i = 0, count = number_count(want); i < count && !how.text[0]; i++) {
-        double a = get_number(got, i), b = get_number(want, i);
-        if (is_float(want->dtype) ? !is_close(a, b, tolerance, usual)
-                                  : !is_same_integer(got, want, i))
-            append(&how, "element %zu is %.9g, want %.9g", i, a, b);
-    }
+    if (strcmp(tensor_type(got).text, tensor_type(want).text) == 0)
+        return find_difference((described){got, &NOT_QUANTIZED}, (described){want, &NOT_QUANTIZED},
+                               o)
+            .fault;
+    append(&how, "got %s, want %s", tensor_type(got).text, tensor_type(want).text);
     return how;
 }
 
@@ -65,9 +29,9 @@ static bool passes(job *j, const pteron_test_info *test, size_t number)
 
     printf("test case %zu, of method ", number);
     print_text(stdout, test->method);
-    bool is_right = true, is_half = j->options->precision == PTERON_PRECISION_F16;
+    bool is_right = true;
     for (size_t i = 0; i < test->output_count && is_right; i++) {
-        phrase how = difference(&outputs[i], &test->outputs[i], is_half);
+        phrase how = fault_of(&outputs[i], &test->outputs[i], j->options);
         is_right = !how.text[0];
         if (!is_right)
             printf(": output %zu differs: %s\n", i, how.text);

@@ -7,6 +7,8 @@
 void command_run(const options *o);
 void command_bench(const options *o);
 void command_check(const options *o);
+void command_compare(const options *o);
+void command_inspect(const options *o);
 void command_devices(const options *o);
 
 #endif

@@ -15,14 +15,15 @@ file read_file(const char *path)
         refuse("cannot read '%s': it is not a regular file", path);
     if ((uint64_t)info.st_size >= PTRDIFF_MAX)
         refuse("cannot read '%s': it is larger than the address space", path);
+    file f = {path, allocate((size_t)info.st_size + 1, 1)};
     FILE *stream = fopen(path, "rb");
     if (!stream)
         refuse("cannot read '%s': %s", path, strerror(errno));
-    file f = {path, allocate((size_t)info.st_size + 1, 1)};
     f.size = fread(f.bytes, 1, (size_t)info.st_size, stream);
-    if (ferror(stream))
-        refuse("cannot read '%s': %s", path, strerror(errno));
+    int failure = ferror(stream) ? errno : 0;
     fclose(stream);
+    if (failure)
+        refuse("cannot read '%s': %s", path, strerror(failure));
     return f;
 }
 

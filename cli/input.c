@@ -17,7 +17,8 @@ input input_from_file(const file *f, const pteron_method_info *method, size_t in
     if (is_sound(f))
         return input_from_sound(f, method->inputs[index]);
     if (is_npz(f))
-        return input_from_archive(f, method, index, o->operands.count - 1 < method->input_count);
+        return array_from_archive(f, inputs_of(method), index,
+                                  o->operands.count - 1 < method->input_count);
     if (!is_npy(f))
         refuse("'%s' is %s, want a .npy or .npz file, a PNG or JPEG picture, or a .wav file",
                f->path, what_it_is(f));

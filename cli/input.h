@@ -26,9 +26,9 @@ input input_from_picture(const file *f, const pteron_tensor_info *info, const ch
 /* Fits a .wav file to an input that takes samples, and refuses any other. */
 input input_from_sound(const file *f, const pteron_tensor_info *info);
 
-/* Takes the array that is meant for the input from an .npz file, which may hold the others too. */
-input input_from_archive(const file *f, const pteron_method_info *method, size_t index,
-                         bool holds_others);
+/* Takes the array that is meant for one of them from an .npz file, which may hold the others too.
+ */
+input array_from_archive(const file *f, signature side, size_t index, bool holds_others);
 
 static inline bool is_dynamic(const pteron_tensor_info *info, int axis)
 {

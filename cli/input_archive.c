@@ -1,4 +1,4 @@
-/* Chooses the array of an .npz file that is meant for an input. */
+/* Chooses the array of an .npz file that is meant for an input or an output. */
 #include "input.h"
 #include "npz.h"
 
@@ -12,48 +12,44 @@ static const array_entry *find_name(const archive *a, const char *name)
     return NULL;
 }
 
-/* Under the input's name, or under the one that numpy.savez gives to an argument in its place. */
-static const array_entry *find_named(const archive *a, const pteron_method_info *method,
-                                     size_t index)
+/* Under its own name, or under the one that numpy.savez gives to an argument in its place. */
+static const array_entry *find_named(const archive *a, signature side, size_t index)
 {
     phrase place = {""};
     append(&place, "arr_%zu", index);
-    const array_entry *found = find_name(a, method->inputs[index]->name);
+    const array_entry *found = find_name(a, side.infos[index]->name);
     return found ? found : find_name(a, place.text);
 }
 
 /* If some of the names mean something, then another is more likely misspelt than meaningless. */
-static bool is_in_order(const archive *a, const pteron_method_info *method)
+static bool is_in_order(const archive *a, signature side)
 {
-    for (size_t i = 0; i < method->input_count; i++)
-        if (find_named(a, method, i))
+    for (size_t i = 0; i < side.count; i++)
+        if (find_named(a, side, i))
             return false;
-    return a->count == method->input_count;
+    return a->count == side.count;
 }
 
-static const array_entry *choose(const archive *a, const pteron_method_info *method, size_t index,
-                                 bool holds_others)
+static const array_entry *choose(const archive *a, signature side, size_t index, bool holds_others)
 {
-    const array_entry *named = find_named(a, method, index);
+    const array_entry *named = find_named(a, side, index);
     if (named)
         return named;
     if (a->count == 1 && !holds_others)
         return a->arrays;
-    if (is_in_order(a, method))
+    if (is_in_order(a, side))
         return &a->arrays[index];
     phrase names = {""};
     for (size_t i = 0; i < a->count; i++)
         append(&names, "%s'%s'", i ? ", " : "", a->arrays[i].name);
-    refuse("'%s' has no array for input '%s': it holds %s, and method '%s' takes %s",
-           a->source->path, method->inputs[index]->name, names.text, method->name,
-           input_names(method).text);
+    refuse("'%s' has no array for %s '%s': it holds %s, and the %ss are %s", a->source->path,
+           side.role, side.infos[index]->name, names.text, side.role, names_in(side).text);
 }
 
-input input_from_archive(const file *f, const pteron_method_info *method, size_t index,
-                         bool holds_others)
+input array_from_archive(const file *f, signature side, size_t index, bool holds_others)
 {
     archive a = open_npz(f);
-    const array_entry *array = choose(&a, method, index, holds_others);
+    const array_entry *array = choose(&a, side, index, holds_others);
     input in = {read_npz_array(&a, array)};
     append(&in.origin, "%.300s, array '%s'", f->path, array->name);
     close_npz(&a);

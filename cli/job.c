@@ -60,10 +60,17 @@ job open_job(const options *o, const pteron_allocator *allocator)
     return j;
 }
 
+void free_inputs(job *j)
+{
+    for (size_t i = 0; i < j->method->input_count; i++) {
+        release(j->inputs[i].data);
+        j->inputs[i].data = NULL;
+    }
+}
+
 void close_job(job *j)
 {
-    for (size_t i = 0; i < j->method->input_count; i++)
-        release(j->inputs[i].data);
+    free_inputs(j);
     release(j->inputs);
     release(j->origins);
     release(j->outputs);
@@ -76,7 +83,7 @@ static _Noreturn void refuse_input_count(const pteron_method_info *method, size_
 {
     refuse("got %zu input%s, and method '%s' takes %zu%s%s", given, given == 1 ? "" : "s",
            method->name, method->input_count, method->input_count ? ": " : "",
-           input_names(method).text);
+           names_in(inputs_of(method)).text);
 }
 
 static void keep_input(job *j, size_t index, input in)

@@ -1,4 +1,4 @@
-/* What `run`, `bench` and `check` share: a model in a session, with the tensors of one method. */
+/* What the subcommands share: a model in a session, with the tensors of one method. */
 #ifndef CLI_JOB_H
 #define CLI_JOB_H
 
@@ -23,6 +23,7 @@ void start_session(job *j, bool profiles);
 
 /* Reads the files that the command line names. With none, makes zeros or noise. */
 void make_inputs(job *j, bool noise);
+void free_inputs(job *j);
 void print_inputs(const job *j);
 
 void prepare_job(job *j);

@@ -9,13 +9,13 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 enum { TOP = 5, MOST_ROWS = 16, IMAGENET_CLASSES = 1000 };
 
-labels read_labels(const file *f)
+labels read_lines(const file *f, const char *what)
 {
     if (failed_download(f))
-        refuse("'%s' is %s, want a label on each line", f->path, failed_download(f));
+        refuse("'%s' is %s, want %s on each line", f->path, failed_download(f), what);
     const char *start = (const char *)f->bytes;
     if (strlen(start) != f->size)
-        refuse("'%s' is not UTF-8 text, want a label on each line", f->path);
+        refuse("'%s' is not UTF-8 text, want %s on each line", f->path, what);
     start += file_has(f, 0, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
 
     size_t size = strlen(start), most = 1, count = 0, through_last_name = 0;
@@ -33,7 +33,7 @@ labels read_labels(const file *f)
         line = next;
     }
     if (!through_last_name)
-        refuse("'%s' is empty, want a label on each line", f->path);
+        refuse("'%s' is empty, want %s on each line", f->path, what);
     return (labels){names, through_last_name};
 }
 
@@ -84,21 +84,44 @@ static size_t insert_ranked(ranked *top, size_t count, ranked entry)
     return count < TOP ? count + 1 : TOP;
 }
 
+static size_t rank_row(const pteron_tensor *scores, const pteron_tensor_info *info, size_t row,
+                       ranked *top)
+{
+    size_t classes = class_count(scores), count = 0;
+    for (size_t i = 0; i < classes; i++)
+        count = insert_ranked(top, count, (ranked){get_real(scores, info, row * classes + i), i});
+    return count;
+}
+
 void print_top_five(labels l, const pteron_tensor *scores, const pteron_tensor_info *info)
 {
     size_t classes = class_count(scores), rows = element_count(scores) / classes;
     for (size_t row = 0; row < rows; row++) {
         ranked top[TOP + 1];
-        size_t count = 0;
-        for (size_t i = 0; i < classes; i++)
-            count =
-                insert_ranked(top, count, (ranked){get_real(scores, info, row * classes + i), i});
         if (rows > 1)
             printf("  row %zu:\n", row);
-        for (size_t place = 0; place < count; place++) {
+        for (size_t place = 0, count = rank_row(scores, info, row, top); place < count; place++) {
             printf("  %zu. ", place + 1);
             print_text(stdout, name_of(l, classes, top[place].index));
             printf(" (class %zu): %.4g\n", top[place].index, top[place].score);
         }
     }
+}
+
+void print_top_five_as_json(labels l, const pteron_tensor *scores, const pteron_tensor_info *info)
+{
+    size_t classes = class_count(scores), rows = element_count(scores) / classes;
+    putchar('[');
+    for (size_t row = 0; row < rows; row++) {
+        ranked top[TOP + 1];
+        for (size_t place = 0, count = rank_row(scores, info, row, top); place < count; place++) {
+            printf("%s{\"row\": %zu, \"class\": %zu, \"label\": ", row || place ? ", " : "", row,
+                   top[place].index);
+            print_json(stdout, name_of(l, classes, top[place].index));
+            fputs(", \"score\": ", stdout);
+            print_json_number(top[place].score);
+            putchar('}');
+        }
+    }
+    putchar(']');
 }

@@ -17,6 +17,8 @@ int main(int argc, char **argv)
     case COMMAND_RUN: command_run(&o); break;
     case COMMAND_BENCH: command_bench(&o); break;
     case COMMAND_CHECK: command_check(&o); break;
+    case COMMAND_COMPARE: command_compare(&o); break;
+    case COMMAND_INSPECT: command_inspect(&o); break;
     case COMMAND_DEVICES: command_devices(&o); break;
     }
     free_options(&o);

@@ -2,13 +2,15 @@
 
 #include "report.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     MOST_THREADS = 65535,
     MOST_RUNS = 10000000,
-    MODEL_COMMANDS = COMMAND_RUN | COMMAND_BENCH | COMMAND_CHECK
+    INPUT_COMMANDS = COMMAND_RUN | COMMAND_BENCH | COMMAND_CHECK | COMMAND_COMPARE,
+    MODEL_COMMANDS = INPUT_COMMANDS | COMMAND_INSPECT,
 };
 
 static const char HELP[] =
@@ -17,6 +19,10 @@ static const char HELP[] =
     "  pteron run [OPTION]... MODEL [INPUT]...     run a model once, and show its outputs\n"
     "  pteron bench [OPTION]... MODEL [INPUT]...   time it\n"
     "  pteron check [OPTION]... MODEL [INPUT]...   compare each step with the scalar reference\n"
+    "  pteron compare [OPTION]... A B [INPUT]...   report the error of each output of A against "
+    "B's\n"
+    "  pteron inspect [OPTION]... MODEL            show what it holds, and how a device would run "
+    "it\n"
     "  pteron devices [--json]                     list what it can run on\n"
     "\n"
     "An INPUT is a .npy file, a PNG or JPEG picture, or a .wav file; one .npz may hold them all.\n"
@@ -32,24 +38,28 @@ static const char HELP[] =
     "  --mean R,G,B    feed a picture as (pixel - mean) / std, with pixels from 0 to 1;\n"
     "  --std R,G,B       one number serves all channels, and 1/255 is a number\n"
     "  --labels FILE   run: show the top five, named by the lines of FILE\n"
+    "  --each LIST     run: once for each line of LIST, which has the inputs with tabs between\n"
+    "  --jsonl         run: print a line of JSON for each run\n"
+    "  --expect FILE   run: compare the outputs with an .npz file, or with a .npy file for each\n"
+    "  --rtol R        run and compare: an element may be off by A + R * |want|\n"
+    "  --atol A\n"
     "  --runs N        bench: time N runs; the default is as many as take two seconds\n"
     "  --profile       bench: list each step with its kernel, time, GFLOP/s and source\n"
     "  --trace FILE    bench: write one run's steps as a trace, for Perfetto\n"
     "  --as-declared   check: also round to float16 wherever the file allows, and find overflow\n"
-    "  --json          bench and devices: print JSON\n"
+    "  --dot           inspect: print the graph before and after fusion, for Graphviz\n"
+    "  --json          bench, inspect and devices: print JSON\n"
     "  --help, --version\n"
     "\n"
-    "The exit code is 0 on success, 1 if a file or an input is refused or a check finds "
-    "something,\n"
-    "and 2 for wrong usage.\n";
+    "The exit code is 0 on success, 1 if a file or an input is refused or a result is wrong, and\n"
+    "2 for wrong usage.\n";
 
 static const struct {
     const char *name;
     command command;
-} COMMANDS[] = {{"run", COMMAND_RUN},
-                {"bench", COMMAND_BENCH},
-                {"check", COMMAND_CHECK},
-                {"devices", COMMAND_DEVICES}};
+} COMMANDS[] = {{"run", COMMAND_RUN},         {"bench", COMMAND_BENCH},
+                {"check", COMMAND_CHECK},     {"compare", COMMAND_COMPARE},
+                {"inspect", COMMAND_INSPECT}, {"devices", COMMAND_DEVICES}};
 
 typedef struct option {
     const char *name;
@@ -103,6 +113,15 @@ static void parse_precision(const char *name, const char *value, void *field)
     refuse_usage("%s is '%s', want f32, f16 or bf16", name, value);
 }
 
+static void parse_tolerance(const char *name, const char *value, void *field)
+{
+    char *end;
+    double number = strtod(value, &end);
+    if (*end || !(number >= 0 && isfinite(number)))
+        refuse_usage("%s is '%s', want a number of 0 or more", name, value);
+    *(given_number *)field = (given_number){number, true};
+}
+
 /* A number above 1 is meant for pixels from 0 to 255, and would quietly give nonsense. */
 static void parse_channels(const char *name, const char *value, void *field)
 {
@@ -143,14 +162,20 @@ static const option OPTIONS[] = {
     {"--data", MODEL_COMMANDS, parse_list_item, offsetof(options, data)},
     {"--cache", MODEL_COMMANDS, parse_word, offsetof(options, cache)},
     {"--out", COMMAND_RUN | COMMAND_BENCH, parse_word, offsetof(options, out)},
-    {"--mean", MODEL_COMMANDS, parse_channels, offsetof(options, mean)},
-    {"--std", MODEL_COMMANDS, parse_divisors, offsetof(options, std)},
+    {"--mean", INPUT_COMMANDS, parse_channels, offsetof(options, mean)},
+    {"--std", INPUT_COMMANDS, parse_divisors, offsetof(options, std)},
     {"--labels", COMMAND_RUN, parse_word, offsetof(options, labels)},
     {"--runs", COMMAND_BENCH, parse_runs, offsetof(options, runs)},
     {"--profile", COMMAND_BENCH, NULL, offsetof(options, profile)},
     {"--trace", COMMAND_BENCH, parse_word, offsetof(options, trace)},
     {"--as-declared", COMMAND_CHECK, NULL, offsetof(options, as_declared)},
-    {"--json", COMMAND_BENCH | COMMAND_DEVICES, NULL, offsetof(options, json)},
+    {"--each", COMMAND_RUN, parse_word, offsetof(options, each)},
+    {"--jsonl", COMMAND_RUN, NULL, offsetof(options, jsonl)},
+    {"--expect", COMMAND_RUN, parse_list_item, offsetof(options, expect)},
+    {"--rtol", COMMAND_RUN | COMMAND_COMPARE, parse_tolerance, offsetof(options, rtol)},
+    {"--atol", COMMAND_RUN | COMMAND_COMPARE, parse_tolerance, offsetof(options, atol)},
+    {"--dot", COMMAND_INSPECT, NULL, offsetof(options, dot)},
+    {"--json", COMMAND_BENCH | COMMAND_INSPECT | COMMAND_DEVICES, NULL, offsetof(options, json)},
 };
 
 static void answer_questions(char **words)
@@ -171,7 +196,8 @@ static command find_command(const char *word)
     for (size_t i = 0; i < COUNT(COMMANDS); i++)
         if (strcmp(word, COMMANDS[i].name) == 0)
             return COMMANDS[i].command;
-    refuse_usage("'%s' is not a command, want run, bench, check or devices", word);
+    refuse_usage("'%s' is not a command, want run, bench, check, compare, inspect or devices",
+                 word);
 }
 
 static const option *find_option(const char *word, size_t length, command current)
@@ -203,14 +229,33 @@ static char **take_option(options *o, char **words)
     return words;
 }
 
+static void check_usage(const options *o)
+{
+    const word_list *operands = &o->operands;
+    if (o->command == COMMAND_DEVICES && operands->count)
+        refuse_usage("devices takes no arguments, got '%s'", operands->items[0]);
+    if (o->command != COMMAND_DEVICES && !operands->count)
+        refuse_usage("no model was given");
+    if (o->command == COMMAND_COMPARE && operands->count < 2)
+        refuse_usage("compare takes two models, got only '%s'", operands->items[0]);
+    if ((o->command == COMMAND_INSPECT || o->each) && operands->count > 1)
+        refuse_usage("%s takes only a model, got '%s' too", o->each ? "--each" : "inspect",
+                     operands->items[1]);
+    if (o->expect.count && (o->each || o->jsonl))
+        refuse_usage("--expect does not go with %s", o->each ? "--each" : "--jsonl");
+    if (o->json && o->dot)
+        refuse_usage("--json does not go with --dot");
+}
+
 options parse_options(int argc, char **argv)
 {
     if (argc < 2)
-        refuse_usage("no command was given, want run, bench, check or devices");
+        refuse_usage("no command was given, want run, bench, check, compare, inspect or devices");
     answer_questions(argv + 1);
     options o = {.command = find_command(argv[1])};
     o.operands.items = allocate((size_t)argc, sizeof(char *));
     o.data.items = allocate((size_t)argc, sizeof(char *));
+    o.expect.items = allocate((size_t)argc, sizeof(char *));
     bool options_ended = false;
     for (char **words = argv + 2; *words;) {
         if (options_ended || **words != '-')
@@ -220,10 +265,7 @@ options parse_options(int argc, char **argv)
         else
             words = take_option(&o, words);
     }
-    if (o.command == COMMAND_DEVICES && o.operands.count)
-        refuse_usage("devices takes no arguments, got '%s'", o.operands.items[0]);
-    if (o.command != COMMAND_DEVICES && !o.operands.count)
-        refuse_usage("no model was given");
+    check_usage(&o);
     return o;
 }
 
@@ -231,4 +273,5 @@ void free_options(options *o)
 {
     release(o->operands.items);
     release(o->data.items);
+    release(o->expect.items);
 }

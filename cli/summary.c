@@ -81,3 +81,16 @@ void print_summary(const pteron_tensor_info *info, const pteron_tensor *t)
         print_values(info, t);
     putchar('\n');
 }
+
+void print_values_as_json(const pteron_tensor_info *info, const pteron_tensor *t)
+{
+    putchar('[');
+    for (size_t i = 0, count = number_count(t); i < count; i++) {
+        fputs(i ? ", " : "", stdout);
+        if (is_float(t->dtype) || info->scale != 0)
+            print_json_number(get_real(t, info, i));
+        else
+            print_element(info, t, i);
+    }
+    putchar(']');
+}

@@ -1,5 +1,7 @@
 #include "text.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -32,11 +34,11 @@ phrase input_phrase(const pteron_tensor_info *info)
     return p;
 }
 
-phrase input_names(const pteron_method_info *method)
+phrase names_in(signature side)
 {
     phrase names = {""};
-    for (size_t i = 0; i < method->input_count; i++)
-        append(&names, "%s'%s'", i ? ", " : "", method->inputs[i]->name);
+    for (size_t i = 0; i < side.count; i++)
+        append(&names, "%s'%s'", i ? ", " : "", side.infos[i]->name);
     return names;
 }
 
@@ -99,4 +101,22 @@ void print_json(FILE *stream, const char *text)
             fprintf(stream, "\\u%04" PRIx32, code);
     }
     fputc('"', stream);
+}
+
+void print_json_number(double number)
+{
+    if (isfinite(number))
+        printf("%.*g", (double)(float)number == number ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG, number);
+    else
+        fputs("null", stdout);
+}
+
+void print_type_as_json(const char *name, pteron_dtype dtype, int rank, const int64_t *shape)
+{
+    fputs("\"name\": ", stdout);
+    print_json(stdout, name);
+    printf(", \"dtype\": \"%s\", \"shape\": [", pteron_dtype_name(dtype));
+    for (int i = 0; i < rank; i++)
+        printf("%s%" PRId64, i ? ", " : "", shape[i]);
+    putchar(']');
 }

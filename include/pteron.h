@@ -290,6 +290,37 @@ PTERON_API pteron_status pteron_model_find_method(const pteron_model *model, con
 /* The test cases that the file carries; NULL past the last. */
 PTERON_API const pteron_test_info *pteron_model_test(const pteron_model *model, size_t index);
 
+/* ---- Looking inside a method ---- */
+
+typedef enum pteron_view {
+    PTERON_VIEW_FILE = 0,      /* The file's own operators and delegate calls, with no edges. */
+    PTERON_VIEW_IMPORTED = 1,  /* Pteron's primitives, as the file is read into them. */
+    PTERON_VIEW_OPTIMIZED = 2, /* The same, after folding and fusion. */
+} pteron_view;
+
+/* Strings that do not apply are empty. Names of primitives may change between releases. */
+typedef struct pteron_node_info {
+    size_t index;         /* Counts the nodes in the order that they are visited. */
+    const char *op;       /* Such as "aten::add.out", or a primitive such as "conv", or "output". */
+    const char *source;   /* Where it is in the file; an output's name. */
+    const char *delegate; /* Whose payload holds the operator. A call of one has this as its op. */
+
+    const char *functions; /* The elementwise ones that it applies, with spaces between. */
+    const char *type;      /* Of its results, such as "float32[1, s0]" where an extent varies. */
+    pteron_dtype dtype;    /* Of the first. */
+    uint64_t constant_bytes;
+    size_t input_count;
+    const size_t *inputs; /* Earlier nodes. A branch or loop comes after the nodes inside it. */
+} pteron_node_info;
+
+typedef void (*pteron_node_visitor)(void *context, const pteron_node_info *node);
+
+/* Reads a method and calls `visit` for each node, which lasts for that call. A method that Pteron
+ * cannot read fails as pteron_session_prepare would. */
+PTERON_API pteron_status pteron_model_inspect(const pteron_model *model, const char *method,
+                                              pteron_view view, pteron_node_visitor visit,
+                                              void *context, pteron_error *err);
+
 /* ---- Devices ---- */
 
 /* Holds what sessions can share: worker threads or a queue, pipelines and packed weights. Threads

@@ -41,6 +41,15 @@ void pt_graph_at(pt_graph *g, const char *format, ...)
         g->origin = origin;
 }
 
+void pt_graph_note_operator(pt_graph *g, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    pt_file_operator op = {pt_arena_vformat(&g->arena, format, args), g->origin, g->delegate};
+    va_end(args);
+    pt_graph_check_memory(g, op.name && PT_PUSH(&g->arena, &g->operators, op));
+}
+
 /* A constant zero that belongs to no block. */
 static pt_value *make_stand_in(pt_graph *g)
 {

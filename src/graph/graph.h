@@ -155,6 +155,12 @@ typedef struct pt_input_extent {
     bool is_bound; /* An input has it. Any later one must match that. */
 } pt_input_extent;
 
+/* An operator of the file, or a call of a delegate. */
+typedef struct pt_file_operator {
+    const char *name, *origin;
+    const char *delegate; /* Or NULL. */
+} pt_file_operator;
+
 struct pt_graph {
     pt_arena arena; /* Nodes, values and blocks. A pass builds new ones and frees the old. */
     pt_arena keep;  /* What lasts as long as the graph: scalars, names, computed constants. */
@@ -165,7 +171,10 @@ struct pt_graph {
     PT_LIST(pt_state *) states;
     PT_LIST(pt_input_extent *) input_extents;
 
+    PT_LIST(pt_file_operator) operators; /* In `arena`, and so gone after the first pass. */
+
     /* The builder's. */
+    const char *delegate;     /* Whose payload is being imported. */
     const pt_bytes *mappings; /* Of the model's files. */
     size_t mapping_count;
     struct pt_declared *declared; /* If not NULL, it rounds to the halves that the file allows. */
@@ -202,6 +211,9 @@ pt_value *pt_graph_fail(pt_graph *g, pteron_status status, const char *format, .
 
 /* Names the place in the file that the next nodes and errors come from. */
 void pt_graph_at(pt_graph *g, const char *format, ...) PT_PRINTF(2, 3);
+
+/* Says that this place is an operator of the file, for those who ask what the file holds. */
+void pt_graph_note_operator(pt_graph *g, const char *format, ...) PT_PRINTF(2, 3);
 
 /* Zeroed memory from g->arena and g->keep. NULL, with the graph failed, if there is none. */
 void *pt_graph_allocate(pt_graph *g, pt_arena *arena, size_t count, size_t size);

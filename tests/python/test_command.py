@@ -262,7 +262,7 @@ def test_an_npz_file_with_64_bit_sizes(archives, monkeypatch, save):
     [
         (written(np.savez, A), "no array for input 'input1': it holds 'arr_0'"),
         (written(np.savez, x=A), "no array for input 'input0'"),
-        (written(np.savez, input1=B, inptu0=A), "takes 'input0', 'input1'"),
+        (written(np.savez, input1=B, inptu0=A), "inputs are 'input0', 'input1'"),
         (written(np.savez), "no .npy file"),
         (NPY_A, "got 1 input"),
         (zipped(PAIR)[:-30], "cut short"),

@@ -146,6 +146,7 @@ static void lower_operation(pt_mil_scope *scope, const pt_mil_operation *operati
     pt_graph *g = scope->invocation->g;
     const pt_mil_op *op = find_op(operation->type);
     name_origin(scope->invocation, operation);
+    pt_graph_note_operator(g, "%.*s", PT_NAME(operation->type));
     if (++*scope->lowered > PT_MAX_NODES)
         pt_unsupported(g, "the program expands to more than %u operations", PT_MAX_NODES);
     pt_mil_call *c = op ? begin_call(scope, operation, op->variant) : NULL;

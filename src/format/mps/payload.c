@@ -185,6 +185,7 @@ static void import_graph(pt_mps_payload *p, pt_fb_table root)
         pt_fb_table node = pt_fb_child_at(nodes, i);
         const pt_mps_kind *kind = pt_mps_find_kind(pt_fb_u8(node, NODE_TAG));
         pt_graph_at(g, "%s, node %zu (%s)", call->place, i, kind->name);
+        pt_graph_note_operator(g, "%s", kind->name);
         lower_node(p, kind, node);
     }
     pt_graph_at(g, "%s", call->place);

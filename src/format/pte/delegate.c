@@ -120,7 +120,10 @@ void pt_pte_call_delegate(pt_pte_method *m, size_t at)
     };
     if (pt_graph_check_memory(g, call.place && call.id) && pt_graph_ok(g)) {
         pt_graph_at(g, "%s", call.place);
+        g->delegate = b->id;
+        pt_graph_note_operator(g, "%s", b->id);
         b->import(&call);
+        g->delegate = NULL;
     }
 }
 

@@ -219,6 +219,7 @@ void pt_pte_call_kernel(pt_pte_method *m, size_t at)
     if (!op)
         return;
     pt_graph_at(m->g, "instruction %zu (%s)", at, op->full_name);
+    pt_graph_note_operator(m->g, "%s", op->full_name);
     pt_fb_vector args = pt_fb_list(instruction->table, CALL_ARGS, 4);
     if (op->intrinsic)
         op->intrinsic(m, args);

@@ -163,6 +163,7 @@ static void import_operator(pt_tfl_scope *scope, size_t index, pt_fb_table table
         pt_graph_at(g, "subgraph %zu, operator %zu (%s)", scope->index, index, r.name.text);
     else
         pt_graph_at(g, "operator %zu (%s)", index, r.name.text);
+    pt_graph_note_operator(g, "%s", r.name.text);
 
     apply(g, &op);
     if (r.row->parts == PT_TFL_BY_PARTS && pt_is_complex(pt_tfl_result(&op, 0)->dtype)) {

@@ -150,6 +150,7 @@ static void import_graph(pt_etvk_payload *p, const step *steps, size_t count)
     size_t first_output = pt_etvk_bind_inputs(p);
     for (size_t i = 0; i < count && pt_graph_ok(p->g); i++) {
         pt_graph_at(p->g, "%s, call %zu (%s)", p->call->place, i, steps[i].name);
+        pt_graph_note_operator(p->g, "%s", steps[i].name);
         lower(p, &steps[i]);
     }
     pt_graph_at(p->g, "%s", p->call->place);

@@ -30,6 +30,7 @@ static void import_graph(pt_xnn_payload *p, pt_fb_vector nodes)
         pt_fb_table node = pt_fb_child_at(nodes, i);
         const pt_xnn_kind *kind = pt_xnn_find_kind(pt_fb_u8(node, NODE_TAG));
         pt_graph_at(p->g, "%s, node %zu (%s)", p->call->place, i, kind->name);
+        pt_graph_note_operator(p->g, "%s", kind->name);
         pt_xnn_lower(p, kind, pt_fb_child(node, NODE_TABLE), pt_fb_child(node, NODE_CLAMP));
     }
     pt_graph_at(p->g, "%s", p->call->place);
