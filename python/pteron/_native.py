@@ -249,6 +249,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
         POINTER(CPools),
         _ERR,
     ),
+    "device_purge": (None, _HANDLE),
     "device_held_bytes": (c_size_t, _HANDLE),
     "buffer_create": (c_int, _HANDLE, c_size_t, c_void_p, _OUT, _ERR),
     "buffer_free": (None, _HANDLE),
@@ -257,7 +258,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "buffer_read": (c_int, _HANDLE, c_size_t, c_void_p, c_size_t, c_int, _ERR),
     "session_create": (c_int, _HANDLE, POINTER(CSessionOptions), _OUT, _ERR),
     "session_free": (None, _HANDLE),
+    "session_device": (_HANDLE, _HANDLE),
     "session_prepare": (c_int, _HANDLE, c_char_p, _ERR),
+    "session_prewarm": (c_int, _HANDLE, c_char_p, _TENSORS, c_size_t, _ERR),
     "session_run": (c_int, _HANDLE, c_char_p, _TENSORS, c_size_t, _TENSORS, c_size_t, _ERR),
     "session_check": (
         c_int,

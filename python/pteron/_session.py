@@ -135,8 +135,10 @@ class Session:
 
     @property
     def device(self) -> DeviceInfo:
-        """The device that the session's name for one led to."""
-        return device_info(library.pteron_device_describe(self._device).contents)
+        """Where the session computes. With "auto" that becomes the CPU if the GPU fails."""
+        handle = self._turn.handle
+        device = library.pteron_session_device(handle) if handle else self._device
+        return device_info(library.pteron_device_describe(device).contents)
 
     @property
     def held_bytes(self) -> int:
@@ -153,6 +155,19 @@ class Session:
         """Optimizes a method and packs its weights, or refuses it. Else its first run does."""
         with self._turn as handle:
             call(library.pteron_session_prepare, handle, encode(method))
+
+    def prewarm(self, *inputs: Value, method: str | None = None) -> None:
+        """Prepares a method and runs it once, on zeros if there are no inputs. State is kept."""
+        with self._turn as handle:
+            caller, err = self._caller(method), self._err
+            arrays = caller.set_inputs(inputs)
+            given = caller.inputs if arrays else None
+            if library.pteron_session_prewarm(handle, caller.name, given, len(arrays), err):
+                raise failure_of_run(err)
+
+    def purge(self) -> None:
+        """Frees the pipelines on the session's device that no session uses."""
+        library.pteron_device_purge(self._device)
 
     def run(self, *inputs: Value | EllipsisType, method: str | None = None) -> list[Any]:
         """Runs a method on its inputs, in the file's order, and returns copies of its outputs.
