@@ -1,9 +1,11 @@
 """Runs each line of tests/conformance.txt, or of another such file, through check.py.
 
-Vulkan runs under the validation layer, and any message from it is a failure.
+Vulkan runs under the validation layer, and any message from it is a failure. Below that lies the
+layer of tests/c/mock, which does nothing unless a line begins by setting its variables.
 """
 
 import argparse
+import itertools
 import os
 import re
 import shlex
@@ -12,14 +14,15 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-LAYER = "VK_LAYER_KHRONOS_validation"
+LAYERS = ("VK_LAYER_KHRONOS_validation", "VK_LAYER_PTERON_mock")
 ENVIRONMENT = os.environ | {
-    "VK_INSTANCE_LAYERS": LAYER,
+    "VK_INSTANCE_LAYERS": "VK_LAYER_PTERON_validated_mock",
+    "VK_ADD_LAYER_PATH": str(ROOT / "build" / "tests" / "c" / "mock"),
     "VK_LAYER_SETTINGS_PATH": str(ROOT / "tests" / "vk_layer_settings.txt"),
 }
 
 
-def require_layer() -> None:
+def require_layers() -> None:
     """The loader goes on without a layer that it cannot find, which would pass for silence."""
     listing = subprocess.run(
         [ROOT / "build" / "pteron", "devices"],
@@ -28,16 +31,19 @@ def require_layer() -> None:
         text=True,
         check=True,
     )
-    if not re.search(f'Insert instance layer "?{LAYER}', listing.stderr):
-        sys.exit(f"{LAYER} did not load. Install it (on Debian: vulkan-validationlayers).")
+    for layer in LAYERS:
+        if not re.search(f'Insert instance layer "?{layer}', listing.stderr):
+            sys.exit(f"{layer} did not load. On Debian it needs vulkan-validationlayers.")
 
 
 def passes(checker: Path, line: str) -> bool:
     print(f"\ncheck.py {line}", flush=True)
+    words = shlex.split(line)
+    settings = list(itertools.takewhile(re.compile("[A-Z_]+=").match, words))
     done = subprocess.run(
-        [sys.executable, checker, *shlex.split(line)],
+        [sys.executable, checker, *words[len(settings) :]],
         cwd=ROOT,
-        env=ENVIRONMENT,
+        env=ENVIRONMENT | dict(setting.split("=", 1) for setting in settings),
         stdout=subprocess.PIPE,
         text=True,
         errors="replace",
@@ -53,7 +59,7 @@ def main() -> None:
     parser.add_argument("lines", type=Path, nargs="?", default=ROOT / "tests" / "conformance.txt")
     arguments = parser.parse_args()
     checker = arguments.shared.resolve() / "tools" / "check.py"
-    require_layer()
+    require_layers()
     lines = arguments.lines.read_text().splitlines()
     commands = [line for line in lines if line and not line.startswith("#")]
     if failed := [line for line in commands if not passes(checker, line)]:
