@@ -1,6 +1,7 @@
 #include "file.h"
 
 #include "report.h"
+#include "system.h"
 
 #include <errno.h>
 #include <string.h>
@@ -66,7 +67,7 @@ void make_folders(const char *path)
     for (size_t i = 0; i < length; i++) {
         partial[i] = path[i];
         bool ends_a_name = path[i + 1] == '/' || path[i + 1] == '\0';
-        if (ends_a_name && mkdir(partial, 0777) != 0 && errno != EEXIST)
+        if (ends_a_name && !make_folder(partial))
             refuse("cannot make the folder '%s': %s", partial, strerror(errno));
     }
     release(partial);

@@ -1,17 +1,14 @@
 /* The pteron command. It uses nothing of the library but pteron.h. */
 #include "commands.h"
 #include "report.h"
+#include "system.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
 
 int main(int argc, char **argv)
 {
-    /* A closed pipe or a limit on file size is then an error to report, and not a signal. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-
+    begin_process();
     options o = parse_options(argc, argv);
     switch (o.command) {
     case COMMAND_RUN: command_run(&o); break;

@@ -12,14 +12,14 @@ typedef struct record {
 static void *allocate_metered(void *context, size_t size, size_t alignment)
 {
     meter *m = context;
-    size_t margin = alignment > sizeof(record) ? alignment : sizeof(record);
-    record r = {.size = size};
-    if (size > SIZE_MAX - margin || posix_memalign(&r.block, margin, margin + size) != 0)
+    size_t margin = alignment + sizeof(record);
+    record r = {size <= SIZE_MAX - margin ? malloc(margin + size) : NULL, size};
+    if (!r.block)
         return NULL;
     size_t now = atomic_fetch_add(&m->bytes, size) + size, peak = atomic_load(&m->peak_bytes);
     while (peak < now && !atomic_compare_exchange_weak(&m->peak_bytes, &peak, now)) {
     }
-    char *memory = (char *)r.block + margin;
+    char *memory = (char *)r.block + margin - ((uintptr_t)r.block + margin) % alignment;
     memcpy(memory - sizeof r, &r, sizeof r);
     return memory;
 }

@@ -8,7 +8,11 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#ifdef __MINGW32__ /* Where plain `printf` means Microsoft's. */
+#define PRINTF_LIKE(format_at, args_at) __attribute__((format(gnu_printf, format_at, args_at)))
+#else
 #define PRINTF_LIKE(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
+#endif
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 /* A piece of a sentence, returned by value so that it can be formatted in passing. */

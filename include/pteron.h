@@ -23,7 +23,9 @@
 extern "C" {
 #endif
 
-#if defined(__GNUC__)
+#if defined(PTERON_EXPORTS) /* Only while the library is built for Windows. */
+#define PTERON_API __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
 #define PTERON_API __attribute__((visibility("default")))
 #else
 #define PTERON_API
