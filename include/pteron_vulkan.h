@@ -67,8 +67,9 @@ PTERON_API pteron_status pteron_vulkan_device_open(const pteron_vulkan_options *
 /* Makes a pteron_buffer of the `size` bytes from `offset` on, and never touches the others. It has
  * no host pointer. The VkBuffer stays the application's, and must outlive it and its bindings. Its
  * usage must include STORAGE_BUFFER, TRANSFER_SRC and TRANSFER_DST, and the queue's family must own
- * it. Shaders use it in place if `offset` is a multiple of 256 and `size` of 16, and otherwise may
- * work on a copy in the device's memory. On failure *out is NULL. */
+ * it. For use in place, make `offset` a multiple of 256 and `size` of 16; shaders may otherwise
+ * work on a copy in the device's memory. To have an output replace an input, bind one wrap as both,
+ * not two that overlap. On failure *out is NULL. */
 PTERON_API pteron_status pteron_vulkan_buffer_wrap(pteron_device *device, VkBuffer buffer,
                                                    VkDeviceSize offset, size_t size,
                                                    pteron_buffer **out, pteron_error *err);

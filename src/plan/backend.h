@@ -158,7 +158,7 @@ typedef struct pt_buffer_part {
     size_t offset, size;
 } pt_buffer_part;
 
-/* For a back end with memory of its own. Any thread may call these, and no size is 0. */
+/* For a back end with memory of its own. Any thread may call these, and no part is empty. */
 typedef struct pt_buffer_ops {
     /* Its contents are undefined. On failure *out is NULL. */
     pteron_status (*create)(pt_backend *backend, size_t size, pt_buffer_use use, pt_buffer **out,
