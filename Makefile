@@ -22,7 +22,7 @@ files = $(shell git ls-files $(foreach pattern,$(1),'$(pattern)'))
 export PTERON_LIBRARY := $(CURDIR)/build/libpteron.so
 export PYTHONPATH := $(CURDIR)/python
 
-.PHONY: all everything demo test lint corpus sanitize races fuzz damage reduced arm arm-all peers conformance bench real-models clean
+.PHONY: all everything demo test lint corpus sanitize races fuzz damage reduced tiers arm arm-all peers conformance vulkan-conformance bench real-models clean
 
 all:
 	$(call build,build)
@@ -95,6 +95,18 @@ arm arm-all: $(call ready,$(TEST_ENV))
 	PYTHON=$(TEST_ENV)/bin/python CMAKE_FLAGS='$(CMAKE_FLAGS)' \
 	  tools/cross-test.sh $(if $(filter arm,$@),quick,all) $(SHARED)
 
+# The matrix tiers need newer tools than Debian 12's, and micromamba to install them.
+NEW_VULKAN ?= $(CURDIR)/.venv/vulkan
+tiers: export VULKAN_SDK := $(NEW_VULKAN)
+tiers: export VK_DRIVER_FILES := $(NEW_VULKAN)/share/vulkan/icd.d
+tiers: export VK_LAYER_PATH := $(NEW_VULKAN)/share/vulkan/explicit_layer.d
+tiers: export VK_LAYER_MESSAGE_ID_FILTER := VALIDATION-SETTINGS
+tiers:
+	tools/install-vulkan.sh $(NEW_VULKAN)
+	$(call build,build-tiers,-DPTERON_TESTS=ON) -t pteron_command test_vulkan_tiers
+	build-tiers/pteron devices | grep 'khr tier'
+	build-tiers/tests/c/test_vulkan_tiers
+
 # ExecuTorch's exporter looks for flatc on the PATH.
 python = PATH="$(abspath $(1))/bin:$$PATH" python
 
@@ -104,6 +116,9 @@ peers: everything $(call ready,$(PEERS_ENV))
 conformance: everything $(call ready,$(TEST_ENV))
 	$(TEST_ENV)/bin/python tools/conformance.py $(SHARED)
 
+vulkan-conformance: everything $(call ready,$(TEST_ENV))
+	$(TEST_ENV)/bin/python tools/conformance.py $(SHARED) tests/conformance-vulkan.txt
+
 bench: all $(call ready,$(BENCH_ENV))
 	$(call python,$(BENCH_ENV)) bench/zoo.py $(SHARED) --write
 
@@ -111,7 +126,8 @@ real-models: all $(call ready,$(PEERS_ENV))
 	$(call python,$(PEERS_ENV)) bench/real_models.py --write
 
 clean:
-	rm -rf build build-arm64 build-armhf build-asan build-coverage build-fuzz build-reduced build-tsan
+	rm -rf build build-arm64 build-armhf build-asan build-coverage build-fuzz build-reduced build-tiers \
+	  build-tsan
 
 .venv/test/ready .venv/lint/ready .venv/peers/ready: tests/requirements.txt
 .venv/lint/ready: tools/requirements.txt

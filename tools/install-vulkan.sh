@@ -2,7 +2,7 @@
 # Installs a shader compiler, Vulkan headers, a software driver and a validation layer that have
 # cooperative matrices, which Debian 12's lack. They come from conda-forge, through micromamba.
 #
-# The Makefile uses them if they are in .venv/vulkan, which is the default folder.
+# They go into the folder that is named, or .venv/vulkan. Set VULKAN_SDK to it to build with them.
 set -eu
 
 folder=${1:-$(cd "$(dirname "$0")/.." && pwd)/.venv/vulkan}

@@ -274,8 +274,9 @@ enum {
     MATRIX_OPTION_COLUMNS,
     MATRIX_OPTION_TURN,
     MATRIX_OPTION_AHEAD,
+    MATRIX_OPTION_CHOICE, /* Of a product's tile, for the host. */
     MATRIX_OPTION_FEATURES,
-    TENSOR_OPTION_EDGES, /* Some tile or turn may reach past its tensor. */
+    MATRIX_OPTION_EDGES, /* Some tile or turn may reach past its tensor. */
     FRAGMENT_OPTION_ROWS,
     FRAGMENT_OPTION_COLUMNS,
     FRAGMENT_OPTION_DEPTH,

@@ -68,18 +68,27 @@ add_custom_command(
   DEPENDS ${headers} ${CMAKE_CURRENT_LIST_DIR}/enums.cmake
   VERBATIM)
 
+# The first words of the sixteen commonest instructions: OpLoad, OpLabel, OpStore and so on.
+set(common_words 0x0004003d 0x000200f8 0x0003003e 0x0004003b 0x000200f9 0x0004002b 0x000400fa
+                 0x000300f7 0x00040047 0x000500c7 0x00030037 0x00050080 0x000500c2 0x000700f5
+                 0x0004007c 0x00050041)
+
 # Optimizing inlines every function before the constants are known, which doubles the size of most
-# and saves the driver little. Only the map gains: it stays as large, and its many pipelines compile
-# in half the time.
+# and saves the driver little. The map's many pipelines compile in half the time, though, and
+# without it NVIDIA's driver makes code for the matrix units that is several times slower.
 function(pteron_add_shader source name tier)
+  set(level -O0)
+  if(name STREQUAL map OR tier MATCHES "khr|nv2")
+    set(level -O)
+  endif()
   set(words ${generated}/${name}.words)
   set(bytes ${generated}/${name}.bytes)
   add_custom_command(
     OUTPUT ${bytes}
     COMMAND ${PTERON_GLSLC} --target-env=vulkan1.$<IF:$<STREQUAL:${tier},nv2>,3,1>
-            $<IF:$<STREQUAL:${name},map>,-O,-O0> -mfmt=num -I ${generated} -I ${shaders}
+            ${level} -mfmt=num -I ${generated} -I ${shaders}
             -MD -MF ${bytes}.d -MT ${bytes} -o ${words} ${source}
-    COMMAND ${CMAKE_COMMAND} -DINPUT=${words} -DOUTPUT=${bytes}
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${words} -DOUTPUT=${bytes} "-DCOMMON=${common_words}"
             -P ${CMAKE_CURRENT_LIST_DIR}/shrink.cmake
     DEPENDS ${source} ${generated}/enums.glsl ${CMAKE_CURRENT_LIST_DIR}/shrink.cmake
     DEPFILE ${bytes}.d
@@ -103,7 +112,9 @@ foreach(tier IN LISTS built)
     string(APPEND rows "    [${enumerator}] = {${name}_bytes, sizeof ${name}_bytes, ${highest}},\n")
   endforeach()
 endforeach()
+list(JOIN common_words ", " common)
 file(CONFIGURE OUTPUT ${generated}/modules.inc CONTENT "${arrays}
+static const uint32_t common_words[] = {${common}};
 const pt_vk_module pt_vk_modules[PT_VK_SHADERS] = {\n${rows}};
 const pt_vk_tier pt_vk_highest_built_tier = ${highest};
 ")

@@ -1,5 +1,5 @@
 # Turns the SPIR-V words in INPUT into the bytes that shaders.c reads, in OUTPUT: about a third as
-# many. Both files are lists of C numbers.
+# many. Both files are lists of C numbers, and COMMON lists the words that get a byte each.
 file(READ ${INPUT} text)
 
 # The names of variables and functions lie between OpSource and the first OpDecorate.
@@ -21,7 +21,12 @@ set(byte "([0-9a-f][0-9a-f])")
 set(bytes "")
 foreach(at RANGE 0 ${length} ${piece_length})
   string(SUBSTRING "${text}" ${at} ${piece_length} piece)
-  string(REGEX REPLACE "0x000000([0-9abc].)" "0x\\1" piece "${piece}")
+  set(code 192)
+  foreach(word IN LISTS COMMON)
+    string(REPLACE ${word} ${code} piece "${piece}")
+    math(EXPR code "${code} + 1")
+  endforeach()
+  string(REGEX REPLACE "0x000000([0-9ab].)" "0x\\1" piece "${piece}")
   string(REGEX REPLACE "0x00000${digit}${byte}" "0xd\\1,0x\\2" piece "${piece}")
   string(REGEX REPLACE "0x000${digit}00${byte}" "0xe\\1,0x\\2" piece "${piece}")
   string(REGEX REPLACE "0x0000${byte}${byte}" "0xf2,0x\\1,0x\\2" piece "${piece}")

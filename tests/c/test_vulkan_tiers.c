@@ -8,7 +8,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { SOFTWARE_SEEDS = 1, HARDWARE_SEEDS = 8 };
+/* A software device's time goes into compiling, so it gets a sample. */
+enum { SOFTWARE_SEEDS = 1, SOFTWARE_FAMILY_STEP = 3, HARDWARE_SEEDS = 8 };
 
 /* A half is within 2^-11 of a factor, and these graphs round a few times over. */
 #define HALF_TOLERANCE 1e-2
@@ -80,8 +81,11 @@ static void families_match_in_halves(void **state)
     (void)state;
     EACH_TIER_OF_HALVES(tier)
     {
-        for (const test_family *family = test_product_families; family->name; family++)
-            compare_seeds(tier, family->build);
+        size_t step = devices[tier]->info.is_software ? SOFTWARE_FAMILY_STEP : 1;
+        for (size_t i = 0; test_product_families[i].name; i++) {
+            if (i % step == (size_t)tier % step)
+                compare_seeds(tier, test_product_families[i].build);
+        }
         compare_seeds(tier, test_family_named("attention")->build);
     }
 }
@@ -166,6 +170,79 @@ static void layers_match_in_halves(void **state)
     }
 }
 
+/* ---- Each tile of the matrix units ---- */
+
+static void residual_layer(test_builder *t)
+{
+    const pt_vk_sizes *s = t->context;
+    pt_value *x = test_input(t, PTERON_FLOAT32, SHAPE(t, s->rows, s->depth), -1, 1);
+    x = linear(t, pt_unary(t->g, PT_FN_TANH, x), s->columns);
+    pt_output(t->g, pt_add(t->g, x, test_input(t, PTERON_FLOAT32, &x->shape, -1, 1)));
+}
+
+/* Leaves the device with a count of cores at which those sizes get the tile. */
+static bool find_sizes(pt_vk_device *device, int choice, pt_vk_sizes *sizes)
+{
+    test_rng rng = {0};
+    for (int tries = 0; tries < 5000; tries++) {
+        device->limits.cores = test_int(&rng, 2, 8);
+        *sizes = (pt_vk_sizes){1, test_int(&rng, 5, 260), 8 * test_int(&rng, 1, 16 + tries / 100),
+                               8 * test_int(&rng, 6, 20 + tries / 20)};
+        pt_vk_pass pass = {0};
+        pt_vk_fit_matrices(device, &pass, &(pt_vk_matrix_job){*sizes, true, true, true});
+        if (pt_vk_option(&pass, MATRIX_OPTION_CHOICE) == choice)
+            return true;
+    }
+    return false;
+}
+
+/* A software device takes seconds to compile each, and gets only one. */
+static void every_tile_matches(void **state)
+{
+    pteron_device *device = *state;
+    pt_vk_device *vulkan = vulkan_of(device);
+    if (vulkan->abilities.tier < PT_VK_TIER_KHR)
+        skip();
+    pt_vk_limits own = vulkan->limits;
+    int compared = 0;
+    for (int choice = 1; pt_vk_matrix_tiles[choice].shader; choice++) {
+        pt_vk_sizes sizes;
+        if ((device->info.is_software && compared) || !find_sizes(vulkan, choice, &sizes))
+            continue;
+        compare_in_halves(device, residual_layer, &sizes, 0);
+        compared++;
+    }
+    vulkan->limits = own;
+    print_message("%d tiles\n", compared);
+    assert_true(compared > 0);
+}
+
+/* Long enough for each of the tiles of attention, whose inputs are computed and so are halves. */
+static void long_attention(test_builder *t)
+{
+    const int64_t *keys = t->context;
+    pt_value *q = test_input(t, PTERON_FLOAT32, SHAPE(t, 1, 2, 70, 32), -1, 1);
+    pt_value *k = test_input(t, PTERON_FLOAT32, SHAPE(t, 1, 1, *keys, 32), -1, 1);
+    pt_value *mask = test_input(t, PTERON_FLOAT32, SHAPE(t, 1, 1, 70, *keys), -3, 0);
+    pt_graph *g = t->g;
+    pt_output(g, pt_attention(g, pt_unary(g, PT_FN_TANH, q), pt_unary(g, PT_FN_TANH, k),
+                              pt_unary(g, PT_FN_ABS, k), mask, pt_int_of(g, *keys - 60),
+                              (pt_attention_attrs){1}));
+}
+
+static void long_attention_matches(void **state)
+{
+    pt_vk_device *vulkan = vulkan_of(*state);
+    pt_vk_limits own = vulkan->limits;
+    compare_in_halves(*state, long_attention, &(int64_t){200}, 0);
+    vulkan->limits.cores = 2;
+    compare_in_halves(*state, long_attention, &(int64_t){200}, 0);
+    compare_in_halves(*state, long_attention, &(int64_t){1100}, 0);
+    vulkan->limits = own;
+}
+
+/* ---- What is kept in halves ---- */
+
 static size_t count_results_in_halves(pteron_precision precision, test_build build)
 {
     test_run *run = test_prepare_with(precision, devices[PT_VK_TIER_PLAIN], build, NULL, 0);
@@ -212,7 +289,7 @@ static void byte_families_match(void **state)
     for (int tier = 0; tier <= PT_VK_TIER_DOT && devices[tier]; tier++) {
         for (size_t i = 0; i < PT_COUNT(names); i++)
             test_compare_family(devices[tier], test_family_named(names[i]),
-                                devices[tier]->info.is_software ? 4 : 4 * HARDWARE_SEEDS);
+                                devices[tier]->info.is_software ? 2 : 4 * HARDWARE_SEEDS);
     }
 }
 
@@ -265,6 +342,8 @@ int main(void)
         VALIDATED_TEST(the_cap_must_name_a_tier),
         VALIDATED_TEST(layers_match_in_halves),
         VALIDATED_TEST(families_match_in_halves),
+        VALIDATED_TEST(every_tile_matches),
+        VALIDATED_TEST(long_attention_matches),
         VALIDATED_TEST(only_what_products_read_is_kept_in_halves),
         VALIDATED_TEST(what_does_not_fit_a_half_stays_float32),
         VALIDATED_TEST(byte_families_match),

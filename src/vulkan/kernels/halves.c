@@ -11,22 +11,25 @@ enum { LEAST_DEPTH = 16 };
 /* Halves lose precision below a sixteenth of this, so the smaller weights still have theirs. */
 #define LEAST_PEAK 0x1p-10F
 
-/* The greatest magnitude in the constant that `v` views. A NaN is greater than any. */
+/* The greatest magnitude in the constant that `v` views. Without their signs, floats are in the
+ * order of their bits, and a NaN is greater than any. */
 static float peak_of(const pt_value *v)
 {
     pt_tensor all;
     pt_constant_tensor(pt_root(v), &all);
-    uint32_t peak = 0;
-    for (int64_t i = 0, count = pt_tensor_count(&all); i < count; i++) {
-        float value = all.dtype == PTERON_FLOAT32 ? ((const float *)all.data)[i]
-                                                  : (float)pt_tensor_load_real(&all, i);
-        uint32_t bits;
-        memcpy(&bits, &value, sizeof bits);
-        peak = (bits & INT32_MAX) > peak ? bits & INT32_MAX : peak;
+    int64_t count = pt_tensor_count(&all);
+    if (all.dtype == PTERON_FLOAT32) {
+        uint32_t peak = 0;
+        for (const uint32_t *bits = all.data; bits < (const uint32_t *)all.data + count; bits++)
+            peak = (*bits & INT32_MAX) > peak ? *bits & INT32_MAX : peak;
+        return (float)pt_tensor_load_real(&(pt_tensor){&peak, all.dtype}, 0);
     }
-    float magnitude;
-    memcpy(&magnitude, &peak, sizeof magnitude);
-    return magnitude;
+    if (!pt_is_half(all.dtype))
+        return INFINITY;
+    uint16_t peak = 0;
+    for (const uint16_t *bits = all.data; bits < (const uint16_t *)all.data + count; bits++)
+        peak = (*bits & INT16_MAX) > peak ? *bits & INT16_MAX : peak;
+    return (float)pt_tensor_load_real(&(pt_tensor){&peak, all.dtype}, 0);
 }
 
 static bool is_constant(const pt_value *v)
@@ -37,7 +40,7 @@ static bool is_constant(const pt_value *v)
 /* What is computed is trusted to fit. Integers are taken at their greatest. */
 static bool fits_halves(const pt_value *v, const pt_value *scale)
 {
-    if (!is_constant(v) || (v->dtype == PTERON_FLOAT16 && !scale))
+    if (!is_constant(v))
         return true;
     float peak = pt_is_float(v->dtype) ? peak_of(v) : ldexpf(1, pteron_dtype_bits(v->dtype));
     bool fits = peak <= GREATEST_HALF && peak >= LEAST_PEAK;

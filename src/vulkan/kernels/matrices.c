@@ -2,12 +2,40 @@
 
 #include "base/checked.h"
 
-enum { VECTOR_BYTES = 16, MOST_SPLITS = 16 };
+#include <math.h>
 
-/* The first fits every device. */
-static const pt_vk_matrix_tile tiles[] = {
-    {PT_VK_MATRICES_KHR, 32, 32, 32, 2, 1, 2, 1, 1},
-    {PT_VK_MATRICES_KHR, 64, 64, 64, 2, 2, 2, 2, 2},
+enum { VECTOR_BYTES = 16, MOST_SPLITS = 16 };
+enum { MOST_LOADS = 8, MOST_FRAGMENTS = 8 }; /* As in matrices_khr.comp. */
+
+/* A small product is bound by what each core loads, so it wants one tile for each core, as near to
+ * square as can be. Hence the many sizes. */
+const pt_vk_matrix_tile pt_vk_matrix_tiles[] = {
+    {PT_VK_MATRICES_KHR, 32, 32, 16, 2, 2, 1, 1, 1, 1},
+    {PT_VK_MATRICES_KHR, 16, 16, 256, 1, 1, 8, 2, 2, 2},
+    {PT_VK_MATRICES_KHR, 16, 32, 128, 1, 1, 4, 2, 2, 2},
+    {PT_VK_MATRICES_KHR, 32, 32, 64, 2, 2, 1, 1, 2, 3},
+    {PT_VK_MATRICES_KHR, 32, 32, 128, 2, 2, 2, 2, 2, 1},
+    {PT_VK_MATRICES_KHR, 48, 32, 128, 1, 2, 4, 3, 2, 2},
+    {PT_VK_MATRICES_KHR, 32, 64, 64, 1, 2, 2, 2, 2, 1},
+    {PT_VK_MATRICES_KHR, 64, 64, 64, 2, 2, 1, 1, 1, 4},
+    {PT_VK_MATRICES_KHR, 64, 64, 64, 4, 2, 1, 1, 1, 1},
+    {PT_VK_MATRICES_KHR, 48, 96, 64, 1, 6, 2, 2, 2, 1},
+    {PT_VK_MATRICES_KHR, 64, 96, 64, 2, 2, 2, 2, 2, 1},
+    {PT_VK_MATRICES_KHR, 128, 128, 64, 2, 4, 1, 1, 1, 1},
+    {0},
+};
+
+/* Costs in picoseconds, fitted to the layers of three networks on an H200. */
+enum {
+    LOAD = 27,           /* Of an element, */
+    WINDOW_LOAD = 88,    /* of one in a conv's window, */
+    GATHERED_LOAD = 400, /* and of one that is not loaded in an octet. */
+    FRAGMENT = 54,       /* For 256 multiplications. */
+    SUM = 226,           /* Through shared memory. */
+    PARTIAL_SUM = 350,   /* To memory and back. */
+    LATENCY = 360000,    /* Of the loads that are in flight together. */
+    START = 2000000,     /* Of the workgroups that a core holds together. */
+    JOIN = 3700000,
 };
 
 static int threads_of(const pt_vk_device *device, const pt_vk_matrix_tile *tile)
@@ -56,6 +84,18 @@ bool pt_vk_has_granules(const pt_vk_device *device, int threads, pt_vk_fragment 
            extents.depth % granule.depth == 0;
 }
 
+/* Only octets are small enough to keep more than a turn of. */
+static bool fits_registers(const pt_vk_device *device, const pt_vk_matrix_tile *tile,
+                           const pt_vk_matrix_job *job)
+{
+    pt_vk_fragment fragment = device->abilities.fragment;
+    return pt_max(tile->rows, tile->columns) * tile->turn / 8 <=
+               MOST_LOADS * threads_of(device, tile) &&
+           tile->rows / tile->down <= MOST_FRAGMENTS * fragment.rows &&
+           tile->columns / tile->across <= MOST_FRAGMENTS * fragment.columns &&
+           (tile->ahead == 1 || (job->x_in_octets && job->w_in_octets));
+}
+
 static bool fits(const pt_vk_device *device, const pt_vk_matrix_tile *tile,
                  const pt_vk_matrix_job *job)
 {
@@ -63,6 +103,7 @@ static bool fits(const pt_vk_device *device, const pt_vk_matrix_tile *tile,
     int threads = threads_of(device, tile);
     if (tile->shader == PT_VK_MATRICES_KHR)
         return threads <= can->most_threads && threads % (tile->turn / 8) == 0 &&
+               fits_registers(device, tile, job) &&
                shared_vectors(device, tile) * VECTOR_BYTES <= can->shared_bytes;
     return job->suits_tensors &&
            pt_vk_has_granules(device, threads,
@@ -75,16 +116,53 @@ static int64_t count_tiles(const pt_vk_matrix_tile *tile, pt_vk_sizes sizes)
            pt_ceil_div(sizes.columns, tile->columns);
 }
 
-static int64_t choose_splits(const pt_vk_device *device, const pt_vk_matrix_tile *tile,
-                             pt_vk_sizes sizes)
+static double cost_of(const pt_vk_device *device, const pt_vk_pass *pass,
+                      const pt_vk_matrix_tile *tile, pt_vk_sizes sizes, int64_t splits)
 {
-    return pt_max(
-        pt_min(device->limits.cores / pt_max(count_tiles(tile, sizes), 1), sizes.depth / 512), 1);
+    int x_load = !pt_vk_option(pass, FRAGMENT_OPTION_X_OCTETS) ? GATHERED_LOAD
+                 : pt_vk_option(pass, PRODUCT_OPTION_AXES)     ? WINDOW_LOAD
+                                                               : LOAD;
+    int w_load = pt_vk_option(pass, FRAGMENT_OPTION_W_OCTETS) ? LOAD : WINDOW_LOAD;
+    double area = tile->rows * tile->columns, reach = tile->turn * tile->ahead;
+    double waits = (double)pt_ceil_div(pt_ceil_div(sizes.depth, splits), (int64_t)reach);
+    double work =
+        waits * reach * (tile->rows * x_load + tile->columns * w_load + area / 256 * FRAGMENT) +
+        area * (tile->deep * SUM + (splits > 1) * PARTIAL_SUM);
+    int64_t each = pt_ceil_div(count_tiles(tile, sizes) * splits, device->limits.cores);
+    return (double)each * work +
+           (double)pt_ceil_div(each, tile->resident) * (START + waits * LATENCY) +
+           (splits > 1) * JOIN;
 }
 
-static const pt_vk_matrix_tile *choose_tile(const pt_vk_device *device, const pt_vk_matrix_job *job)
+static int64_t choose_splits(const pt_vk_device *device, const pt_vk_pass *pass,
+                             const pt_vk_matrix_tile *tile, pt_vk_sizes sizes)
 {
-    return &tiles[device->limits.cores > 1 && fits(device, &tiles[1], job)];
+    int64_t best = 1;
+    for (int64_t splits = 2; splits <= MOST_SPLITS; splits++) {
+        if (cost_of(device, pass, tile, sizes, splits) < cost_of(device, pass, tile, sizes, best))
+            best = splits;
+    }
+    return best;
+}
+
+/* A device with one core is a software one, whose time goes into compiling. */
+static const pt_vk_matrix_tile *choose_tile(const pt_vk_device *device, const pt_vk_pass *pass,
+                                            const pt_vk_matrix_job *job)
+{
+    const pt_vk_matrix_tile *best = pt_vk_matrix_tiles;
+    double least = INFINITY;
+    for (const pt_vk_matrix_tile *tile = best + 1; tile->shader && device->limits.cores > 1;
+         tile++) {
+        if (!fits(device, tile, job))
+            continue;
+        int64_t splits = choose_splits(device, pass, tile, job->sizes);
+        double cost = cost_of(device, pass, tile, job->sizes, splits);
+        if (cost < least) {
+            best = tile;
+            least = cost;
+        }
+    }
+    return best;
 }
 
 /* ---- Options ---- */
@@ -97,16 +175,24 @@ void pt_vk_set_fragments(const pt_vk_device *device, pt_vk_pass *pass, int64_t s
     pt_vk_set_option(pass, FRAGMENT_OPTION_SHARED, shared_vectors);
 }
 
-/* Without edges, the last tile of rows moves back to overlap the one before it. */
-static bool has_edges(const pt_vk_matrix_tile *tile, const pt_vk_matrix_job *job)
+/* Whether a load may find nothing. Without edges, the NV2 tier's last tile of rows moves back to
+ * overlap the one before it. The KHR tier's loads repeat the last row and columns in any case. */
+static bool has_edges(const pt_vk_pass *pass, const pt_vk_matrix_tile *tile,
+                      const pt_vk_matrix_job *job)
 {
-    return !job->is_static || job->sizes.rows < tile->rows || job->sizes.columns % tile->columns ||
-           job->sizes.depth % (tile->turn * tile->ahead);
+    if (!job->w_in_octets || pt_vk_option(pass, PRODUCT_OPTION_AXES) ||
+        job->sizes.depth % (tile->turn * tile->ahead))
+        return true;
+    return tile->shader == PT_VK_MATRICES_NV2 &&
+           (!job->is_static || job->sizes.rows < tile->rows || job->sizes.columns % tile->columns);
 }
 
 void pt_vk_fit_matrices(const pt_vk_device *device, pt_vk_pass *pass, const pt_vk_matrix_job *job)
 {
-    const pt_vk_matrix_tile *tile = choose_tile(device, job);
+    pt_vk_set_option(pass, FRAGMENT_OPTION_X_OCTETS, job->x_in_octets);
+    pt_vk_set_option(pass, FRAGMENT_OPTION_W_OCTETS, job->w_in_octets);
+    const pt_vk_matrix_tile *tile = choose_tile(device, pass, job);
+    pt_vk_set_option(pass, MATRIX_OPTION_CHOICE, tile - pt_vk_matrix_tiles);
     pass->key.shader = tile->shader;
     pt_vk_set_option(pass, MATRIX_OPTION_THREADS, threads_of(device, tile));
     pt_vk_set_option(pass, MATRIX_OPTION_ROWS, tile->rows);
@@ -117,34 +203,16 @@ void pt_vk_fit_matrices(const pt_vk_device *device, pt_vk_pass *pass, const pt_v
     pt_vk_set_option(pass, FRAGMENT_OPTION_ACROSS, tile->across);
     pt_vk_set_option(pass, FRAGMENT_OPTION_DEEP, tile->deep);
     pt_vk_set_option(pass, FRAGMENT_OPTION_BUFFERS, tile->buffers);
-    if (tile->shader == PT_VK_MATRICES_NV2) {
-        pt_vk_set_option(pass, TENSOR_OPTION_EDGES, has_edges(tile, job));
+    pt_vk_set_option(pass, MATRIX_OPTION_EDGES, has_edges(pass, tile, job));
+    if (tile->shader == PT_VK_MATRICES_NV2)
         return;
-    }
     pt_vk_set_option(pass, FRAGMENT_OPTION_ROUNDS, rounds_of(device, tile));
-    pt_vk_set_option(pass, FRAGMENT_OPTION_X_OCTETS, job->x_in_octets);
-    pt_vk_set_option(pass, FRAGMENT_OPTION_W_OCTETS, job->w_in_octets);
     pt_vk_set_fragments(device, pass, shared_vectors(device, tile));
-}
-
-static pt_vk_matrix_tile tile_of(const pt_vk_pass *pass)
-{
-    return (pt_vk_matrix_tile){
-        pass->key.shader,
-        pt_vk_option(pass, MATRIX_OPTION_ROWS),
-        pt_vk_option(pass, MATRIX_OPTION_COLUMNS),
-        pt_vk_option(pass, MATRIX_OPTION_TURN),
-        pt_vk_option(pass, FRAGMENT_OPTION_DOWN),
-        pt_vk_option(pass, FRAGMENT_OPTION_ACROSS),
-        pt_vk_option(pass, FRAGMENT_OPTION_DEEP),
-        pt_vk_option(pass, MATRIX_OPTION_AHEAD),
-        pt_vk_option(pass, FRAGMENT_OPTION_BUFFERS),
-    };
 }
 
 pt_vk_cut pt_vk_cut_matrices(const pt_vk_device *device, const pt_vk_pass *pass, pt_vk_sizes sizes)
 {
-    pt_vk_matrix_tile tile = tile_of(pass);
-    int turn = tile.turn * (tile.shader == PT_VK_MATRICES_NV2 ? tile.ahead : 1);
-    return (pt_vk_cut){count_tiles(&tile, sizes), turn, choose_splits(device, &tile, sizes)};
+    const pt_vk_matrix_tile *tile = &pt_vk_matrix_tiles[pt_vk_option(pass, MATRIX_OPTION_CHOICE)];
+    return (pt_vk_cut){count_tiles(tile, sizes), (int64_t)tile->turn * tile->ahead,
+                       choose_splits(device, pass, tile, sizes)};
 }

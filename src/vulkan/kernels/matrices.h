@@ -13,13 +13,17 @@ typedef struct pt_vk_matrix_job {
 } pt_vk_matrix_job;
 
 /* A workgroup's rows and columns, and the depth of a turn; its grid of subgroups; the turns whose
- * loads are in flight, and those that shared memory holds. */
+ * loads are in flight, and those that shared memory holds; and the workgroups that a core holds. */
 typedef struct pt_vk_matrix_tile {
     pt_vk_shader shader;
     int rows, columns, turn;
     int down, across, deep;
     int ahead, buffers;
+    int resident;
 } pt_vk_matrix_tile;
+
+/* The first fits every device, and the last row has no shader. */
+extern const pt_vk_matrix_tile pt_vk_matrix_tiles[];
 
 /* Gives the pass its shader, and the options of a tile. */
 void pt_vk_fit_matrices(const pt_vk_device *device, pt_vk_pass *pass, const pt_vk_matrix_job *job);

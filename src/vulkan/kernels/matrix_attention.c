@@ -8,6 +8,8 @@ enum { VECTOR_BYTES = 16, GRANULE = 16, MOST_FEATURES = 128, TYPICAL_TOKENS = 12
 typedef struct tile {
     pt_vk_shader shader;
     int queries, keys, threads;
+    int least_keys;
+    bool must_fill; /* At least half of the device's cores. */
 } tile;
 
 /* Both are rounded up to what any fragment divides. */
@@ -15,8 +17,11 @@ typedef struct head {
     int features, width;
 } head;
 
+/* The first that suits is taken. */
 static const tile tiles[] = {
-    {PT_VK_ATTENTION_KHR, 16, 128, 256},
+    {PT_VK_ATTENTION_NV2, 32, 64, 128, 1024, true},
+    {PT_VK_ATTENTION_KHR, 32, 128, 512, 65, true},
+    {PT_VK_ATTENTION_KHR, 16, 128, 256, 65},
     {PT_VK_ATTENTION_KHR, 16, 64, 128},
 };
 
@@ -51,10 +56,25 @@ static bool fits(const pt_vk_step *step, const tile *t, head h)
                               (pt_vk_fragment){t->queries, h.width, t->keys});
 }
 
+static int64_t typical(pt_int extent, int64_t guess)
+{
+    return pt_min(pt_max(guess, extent->low), extent->high);
+}
+
+static bool suits(const pt_vk_step *step, const tile *t)
+{
+    const pt_int *q = step->node->in[PT_ATTENTION_Q]->shape.dim;
+    pt_int keys = step->node->in[PT_ATTENTION_K]->shape.dim[TOKENS];
+    int64_t count = typical(q[BATCH], 1) * typical(q[HEADS], 1) *
+                    pt_ceil_div(typical(q[TOKENS], TYPICAL_TOKENS), t->queries);
+    return typical(keys, TYPICAL_TOKENS) >= t->least_keys &&
+           (!t->must_fill || 2 * count >= step->device->limits.cores);
+}
+
 static const tile *choose_tile(const pt_vk_step *step, head h)
 {
     for (const tile *t = tiles; t < tiles + PT_COUNT(tiles); t++) {
-        if (fits(step, t, h))
+        if (suits(step, t) && fits(step, t, h))
             return t;
     }
     return NULL;

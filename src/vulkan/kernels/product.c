@@ -12,6 +12,7 @@ enum { W = OPERAND_X + PT_PRODUCT_W };
 enum {
     MOST_TAPS_A_TURN = 25,
     MOST_FEW_CHANNELS = 7,
+    LEAST_MATRIX_DEPTH = 48, /* Less leaves most of a turn empty, and the plain tiles are faster. */
     DEEPEST_INTEGER_SUM = 32768, /* Of bytes less their zeros, within an int32. */
     TYPICAL_EXTENT = 128,        /* Stands in for one that varies, when tiles are chosen. */
 };
@@ -99,6 +100,13 @@ static pt_tensor typical(const pt_value *v)
     return t;
 }
 
+static pt_vk_sizes typical_sizes(const pt_node *node, const form *f)
+{
+    pt_tensor w = typical(node->in[PT_PRODUCT_W]);
+    pt_tensor result = typical(node->out);
+    return sizes_of(f, &w, &result);
+}
+
 /* The least or the most rows that a product can have, up to one more than a few. */
 static int64_t bound_on_rows(const pt_node *node, bool most)
 {
@@ -144,7 +152,8 @@ static bool multiplies_halves(const pt_vk_step *step)
 static bool uses_matrices(const pt_vk_step *step, const form *f)
 {
     return multiplies_halves(step) && step->device->abilities.tier >= PT_VK_TIER_KHR &&
-           !f->is_depthwise && bound_on_rows(step->node, true) > PT_VK_FEW_ROWS;
+           !f->is_depthwise && bound_on_rows(step->node, true) > PT_VK_FEW_ROWS &&
+           typical_sizes(step->node, f).depth >= LEAST_MATRIX_DEPTH;
 }
 
 /* The matrix units' shaders copy rows of halves as they are, but a matvec wants panels. */
@@ -220,13 +229,6 @@ static void add_finishing(const pt_vk_step *step, pt_vk_pass *pass, const form *
     pt_vk_add_epilogue(step, pass, f->wide_result);
 }
 
-static pt_vk_sizes typical_sizes(const pt_node *node, const form *f)
-{
-    pt_tensor w = typical(node->in[PT_PRODUCT_W]);
-    pt_tensor result = typical(node->out);
-    return sizes_of(f, &w, &result);
-}
-
 static void add_matvec(pt_vk_step *step, const form *f)
 {
     pt_vk_pass *pass = add_summing(step, MATVEC, PT_VK_MATVEC, f);
@@ -260,7 +262,8 @@ static void fit_matrices(const pt_vk_step *step, pt_vk_pass *pass, const form *f
                             has_w_in_octets(step, f)};
     job.suits_tensors = job.x_in_octets && job.w_in_octets && !f->has_window &&
                         pt_vk_in_halves(pass, OPERAND_X) && !node->in[PT_PRODUCT_W_SCALE] &&
-                        node->out->dtype == PTERON_FLOAT32;
+                        node->out->dtype == PTERON_FLOAT32 &&
+                        (!node->map || node->map->operand_count == 1);
     pt_vk_fit_matrices(step->device, pass, &job);
 }
 

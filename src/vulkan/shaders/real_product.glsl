@@ -8,18 +8,18 @@
 
 OPTION(INTEGER_SUMS, PRODUCT_OPTION_INTEGER_SUMS, 0);
 
-/* Four steps of the depth from k, with zeros from `end` on. */
+/* Four steps of the depth from k, with zeros from `end` on. Single elements that are not there are
+ * loaded from somewhere harmless, since a branch would hold up the next. */
 vec4 load_x(Row row, int k, int end)
 {
     vec4 values = vec4(0);
     [[unroll]] for (int i = 0; i < (WIDE_X != 0 ? 1 : 4); i++) {
         int position = x_position(row, k + i);
-        if (k + i >= end || (AXES != 0 && position < 0))
-            continue;
-        if (WIDE_X != 0)
+        bool is_there = k + i < end && (AXES == 0 || position >= 0);
+        if (WIDE_X == 0)
+            values[i] = mix(0, load_real(X, is_there ? position : 0) - row.zero, is_there);
+        else if (is_there)
             values = load_reals(X, position) - row.zero;
-        else
-            values[i] = load_real(X, position) - row.zero;
     }
     return values;
 }

@@ -41,7 +41,8 @@ void deposit(Octet octets[LOADS], uint operand, int start, int count)
     [[unroll]] for (int i = 0; i < LOADS; i++) {
         int row = local_index() + i * THREADS, octet = peel(row, OCTETS);
         if (row < count)
-            staged[start + row * PITCH + octet] = halves_of(octets[i], IN_HALVES(operand));
+            staged[start + row * PITCH + octet] =
+                mix(uvec4(0), halves_of(octets[i], IN_HALVES(operand)), bvec4(octets[i].is_there));
     }
 }
 

@@ -22,23 +22,22 @@ shared uvec4 staged[SHARED_VECTORS];
  * until it is needed, since that would wait for the load. */
 struct Octet {
     uvec4 low, high;
+    bool is_there; /* Otherwise it stands for zeros. */
 };
 
 Octet octet_of(vec4 low, vec4 high)
 {
-    return Octet(floatBitsToUint(low), floatBitsToUint(high));
+    return Octet(floatBitsToUint(low), floatBitsToUint(high), true);
 }
 
-/* Of halves or float32, from a position and a start that are multiples of eight. */
+/* Of halves or float32, from a position and a start that are multiples of eight. One that is not
+ * there is loaded from somewhere harmless, since a branch would hold up later loads. */
 Octet load_octet(uint operand, int position, bool is_there)
 {
-    int at = starts[operand & 15] + position;
-    Octet octet = Octet(uvec4(0), uvec4(0));
-    if (is_there && STORED_DTYPE(operand) == PTERON_FLOAT16)
-        octet.low = load_vector(operand, at >> 3);
-    else if (is_there)
-        octet = Octet(load_vector(operand, at >> 2), load_vector(operand, (at >> 2) + 1));
-    return octet;
+    int at = starts[operand & 15] + (is_there ? position : 0);
+    if (STORED_DTYPE(operand) == PTERON_FLOAT16)
+        return Octet(load_vector(operand, at >> 3), uvec4(0), is_there);
+    return Octet(load_vector(operand, at >> 2), load_vector(operand, (at >> 2) + 1), is_there);
 }
 
 uvec4 halves_of(Octet octet, bool has_halves)

@@ -53,6 +53,16 @@ float result_at(const uint row, const uint column, const float sum, const float 
     return weighted_mean(first_query + int(row), vec4(sum), total).x;
 }
 
+/* Loads that need not look for edges are faster, and the mode is part of a layout's type. */
+#define LOAD_KEYS(mode, depth, width) \
+    coopMatLoadTensorNV(k, halves1, aligned(starts[K & 15] + head.k), \
+                        sliceTensorLayoutNV(PLANE(mode, keys, depth, stride(K, 2)), first_key, \
+                                            TURN, 0, FEATURES), \
+                        createTensorViewNV(2, false, 1, 0)); \
+    coopMatLoadTensorNV(v, halves2, aligned(starts[V & 15] + head.v), \
+                        sliceTensorLayoutNV(PLANE(mode, keys, width, stride(V, 2)), first_key, \
+                                            TURN, 0, TILE_COLUMNS));
+
 void main()
 {
     int index = group_index();
@@ -63,7 +73,7 @@ void main()
     int keys = keys_seen(min(first_query + TILE_ROWS, QUERIES) - 1);
 
     Left(TILE_ROWS, FEATURES) q;
-    Plane slice = plane_of(QUERIES, DEPTH, stride(Q, 2));
+    Plane slice = PLANE(CLAMPED, QUERIES, DEPTH, stride(Q, 2));
     slice = sliceTensorLayoutNV(slice, first_query, TILE_ROWS, 0, FEATURES);
     coopMatLoadTensorNV(q, halves3, aligned(starts[Q & 15] + head.q), slice);
 
@@ -72,13 +82,11 @@ void main()
     [[dont_unroll]] for (first_key = 0; first_key < keys; first_key += TURN) {
         Right(FEATURES, TURN) k;
         Right(TURN, TILE_COLUMNS) v;
-        slice = plane_of(keys, DEPTH, stride(K, 2));
-        coopMatLoadTensorNV(k, halves1, aligned(starts[K & 15] + head.k),
-                            sliceTensorLayoutNV(slice, first_key, TURN, 0, FEATURES),
-                            createTensorViewNV(2, false, 1, 0));
-        slice = plane_of(keys, WIDTH, stride(V, 2));
-        coopMatLoadTensorNV(v, halves2, aligned(starts[V & 15] + head.v),
-                            sliceTensorLayoutNV(slice, first_key, TURN, 0, TILE_COLUMNS));
+        if (first_key + TURN <= keys && DEPTH == FEATURES && WIDTH == TILE_COLUMNS) {
+            LOAD_KEYS(gl_CooperativeMatrixClampModeUndefinedNV, FEATURES, TILE_COLUMNS)
+        } else {
+            LOAD_KEYS(CLAMPED, DEPTH, WIDTH)
+        }
 
         Scores scores = coopMatMulAdd(q, k, Scores(0)), higher, kept;
         coopMatPerElementNV(scores, scores, score_at);
@@ -94,7 +102,7 @@ void main()
 
     coopMatReduceNV(spread, totals, gl_CooperativeMatrixReduceRowNV, plus);
     coopMatPerElementNV(sums, sums, result_at, spread);
-    slice = plane_of(QUERIES, WIDTH, args[ATTENTION_ARG_HEADS] * WIDTH);
+    slice = PLANE(CLAMPED, QUERIES, WIDTH, args[ATTENTION_ARG_HEADS] * WIDTH);
     STORE_TILE(sums, head.result,
                sliceTensorLayoutNV(slice, first_query, TILE_ROWS, 0, TILE_COLUMNS));
 }

@@ -6,7 +6,7 @@
 #include "tensors.glsl"
 
 OPTION(AHEAD, MATRIX_OPTION_AHEAD, 1); /* The driver overlaps the turns that are unrolled. */
-OPTION(EDGES, TENSOR_OPTION_EDGES, 1);
+OPTION(EDGES, MATRIX_OPTION_EDGES, 1);
 
 #define Results Sums(TILE_ROWS, TILE_COLUMNS)
 
@@ -32,9 +32,8 @@ void main()
     if (EDGES == 0)
         tile.row = min(tile.row, ROWS - TILE_ROWS);
     uint column = aligned(4 * tile.quad);
-    tensorLayoutNV<2, EDGES> x = createTensorLayoutNV(2, EDGES), w = createTensorLayoutNV(2, EDGES);
-    x = setTensorLayoutStrideNV(setTensorLayoutDimensionNV(x, ROWS, aligned(tile.end)), aligned(DEPTH), 1);
-    w = setTensorLayoutStrideNV(setTensorLayoutDimensionNV(w, tile.end, aligned(COLUMNS)), aligned(COLUMNS), 1);
+    tensorLayoutNV<2, EDGES> x = PLANE(EDGES, ROWS, tile.end, DEPTH);
+    tensorLayoutNV<2, EDGES> w = PLANE(EDGES, tile.end, COLUMNS, COLUMNS);
     Results sums = Results(0);
     if (BIAS != 0)
         coopMatPerElementNV(sums, sums, bias_at);
@@ -54,7 +53,7 @@ void main()
 
     if (STEP_COUNT != 0)
         coopMatPerElementNV(sums, sums, finish_at);
-    Plane result = plane_of(ROWS, COLUMNS, COLUMNS);
+    Plane result = PLANE(CLAMPED, ROWS, COLUMNS, COLUMNS);
     STORE_TILE(sums, tile.layer * ROWS * COLUMNS,
                sliceTensorLayoutNV(result, tile.row, TILE_ROWS, column, TILE_COLUMNS));
 }

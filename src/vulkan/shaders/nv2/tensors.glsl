@@ -25,12 +25,10 @@ uint aligned(int multiple_of_eight)
     return multiple_of_eight & ~7;
 }
 
-Plane plane_of(int rows, int columns, int pitch)
-{
-    Plane plane = createTensorLayoutNV(2, CLAMPED);
-    plane = setTensorLayoutDimensionNV(plane, rows, aligned(columns));
-    return setTensorLayoutStrideNV(plane, aligned(pitch), 1);
-}
+#define PLANE(mode, rows, columns, pitch) \
+    setTensorLayoutStrideNV( \
+        setTensorLayoutDimensionNV(createTensorLayoutNV(2, mode), rows, aligned(columns)), \
+        aligned(pitch), 1)
 
 /* Stores a tile's float32 sums in the result's own dtype. */
 #define STORE_TILE(sums, start, slice) \
