@@ -39,7 +39,7 @@ def faults(path: Path, text: str) -> Iterator[str]:
     lines = text.splitlines()
     if len(lines) > MOST_LINES:
         yield f"{path}: has {len(lines)} lines, want at most {MOST_LINES}"
-    if path.parts[0] == "tests":
+    if path.parts[0] in ("tests", "fuzz"):
         return
     own = layer_of(path)
     allowed = {None, own, *MAY_INCLUDE.get(own or "", ())}
