@@ -183,12 +183,11 @@ static pteron_status read_part(void *context, uint64_t offset, void *data, size_
 {
     (void)err;
     const storage *s = context;
-    pt_bytes part;
-    fuzz_require(pt_bytes_part(s->file, offset, size, &part) && size,
+    fuzz_require(size && offset < s->file.size && size <= s->file.size - offset,
                  "a read is empty or lies outside the file");
     if (--*s->reads_to_go == 0)
         return PTERON_IO_ERROR;
-    memcpy(data, part.data, size);
+    memcpy(data, s->file.data + offset, size);
     return PTERON_OK;
 }
 

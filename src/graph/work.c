@@ -47,7 +47,7 @@ static double taps(const pt_node *node, pt_env *env)
     case PT_OP_POOL: return pool_taps(node, env);
     case PT_OP_FFT: return fft_taps(pt_env_value(env, in[0]->shape.dim[in[0]->shape.rank - 2]));
     case PT_OP_SORT: return 4 * log2(extent(in[0], -1, env) + 1);
-    case PT_OP_RESIZE: return 1 << (node->out->shape.rank - 2);
+    case PT_OP_RESIZE: return exp2(node->out->shape.rank - 2);
     default: return 0;
     }
 }
