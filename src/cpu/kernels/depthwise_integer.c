@@ -383,10 +383,13 @@ static void choose_columns(pt_integer_depthwise *s, int64_t band)
     const filters *w = &s->own->w;
     int64_t bands = pt_ceil_div(w->channels, WIDEST_BAND);
     size_t multiple = bands > 1 ? BAND_MULTIPLE : PT_MAX_LANES;
-    s->band = band ? band : (int64_t)pt_round_up((size_t)pt_ceil_div(w->channels, bands), multiple);
+    size_t even = pt_round_up((size_t)pt_ceil_div(w->channels, bands), multiple);
+    s->band = pt_max(band ? band : (int64_t)even, PT_MAX_LANES);
     int64_t pixel_bytes = stack_count(w) * s->isa->dots->parts * s->band * PT_WORD_BYTES;
-    int64_t longest = pt_max(STACKED_BYTES / (pixel_bytes * across->stride), 3 * PT_TILE_ROWS);
-    s->span = pt_ceil_div(across->outputs, pt_ceil_div(across->outputs, longest));
+    int64_t longest =
+        pt_max(STACKED_BYTES / pt_max(pixel_bytes * across->stride, 1), 3 * PT_TILE_ROWS);
+    int64_t fewest = pt_max(pt_ceil_div(across->outputs, longest), 1);
+    s->span = pt_max(pt_ceil_div(across->outputs, fewest), 1);
     s->spans = pt_ceil_div(across->outputs, s->span);
     s->columns = pt_ceil_div(w->channels, s->band) * s->spans;
 }
