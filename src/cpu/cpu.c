@@ -358,6 +358,13 @@ static void record_alone(pt_recorder *r)
         kernel->record(r, state);
 }
 
+static void record_joined(const pt_join *join, pt_recorder *members, size_t count)
+{
+    void *state = pt_record_allocate(members, 1, join->state_size);
+    if (state)
+        join->record(members, count, state);
+}
+
 void pt_record_apart(pt_recorder *members, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -376,7 +383,7 @@ static void record_launch(const pt_cpu *cpu, pt_recording *recording, const pt_p
     recording->scratch = plan ? address_in_buffer(plan, &launch->scratch) : NULL;
     recording->scratch_size = 0;
     const pt_join *join = join_of(launch->step);
-    size_t count = join ? launch->step->joins : 1;
+    size_t count = launch->step->joins > 1 ? launch->step->joins : 1;
     for (size_t i = 0; i < count; i++) {
         const pt_step *step = launch[i].step;
         pt_recorder *r = &members[i];
@@ -387,11 +394,10 @@ static void record_launch(const pt_cpu *cpu, pt_recording *recording, const pt_p
         r->in = record_operands(r, plan, launch[i].in, step->node->input_count);
         r->out = record_operands(r, plan, launch[i].out, step->node->output_count);
     }
-    void *state = pt_record_allocate(members, 1, join ? join->state_size : 0);
     if (recording->has_failed)
         return;
     if (join)
-        join->record(members, count, state);
+        record_joined(join, members, count);
     else
         record_alone(members);
 }

@@ -1,5 +1,6 @@
 /* The CPU device as a whole: its threads, its settings, its memory and its edge cases. */
 #include "base/thread.h"
+#include "cpu/slabs.h"
 #include "cpu/team.h"
 #include "support.h"
 
@@ -155,13 +156,20 @@ static void network(test_builder *t)
     pt_value *x = test_input(t, PTERON_FLOAT32, SHAPE(t, 1, 24, 24, 16), -1, 1);
     pt_value *w = test_constant(t, PTERON_FLOAT32, SHAPE(t, 32, 3, 3, 16), -0.1, 0.1);
     x = pt_unary(g, PT_FN_GELU, pt_conv(g, x, w, NULL, &same));
-    x = pt_linear(g, x, test_constant(t, PTERON_FLOAT32, SHAPE(t, 40, 32), -0.2, 0.2), NULL);
+    same.groups = 32;
+    x = pt_conv(g, x, test_constant(t, PTERON_FLOAT32, SHAPE(t, 32, 3, 3, 1), -0.3, 0.3), NULL,
+                &same);
+    for (int64_t channels = 32; channels <= 64; channels *= 2) {
+        w = test_constant(t, PTERON_FLOAT32, SHAPE(t, 64, 1, 1, channels), -0.2, 0.2);
+        x = pt_conv(g, x, w, NULL, &(pt_conv_attrs){0});
+    }
+    x = pt_linear(g, x, test_constant(t, PTERON_FLOAT32, SHAPE(t, 40, 64), -0.2, 0.2), NULL);
     x = pt_softmax(g, pt_matmul(g, x, pt_swap_axes(g, x, 2, 3)), -1, (pt_softmax_attrs){0});
     pt_output(g, pt_reduce(g, x, PT_COMBINE_MAX, 2, true));
 }
 
 typedef struct counter {
-    atomic_size_t calls, bytes;
+    atomic_size_t calls, bytes, releases;
     size_t failing_call; /* 0 for none. */
 } counter;
 
@@ -177,7 +185,7 @@ static void *counted_allocate(void *context, size_t size, size_t alignment)
 
 static void counted_release(void *context, void *memory)
 {
-    (void)context;
+    ((counter *)context)->releases++;
     free(memory);
 }
 
@@ -235,6 +243,28 @@ static void nibbles_stay_narrow_and_sessions_share_them(void **state)
     assert_int_equal(test_execute(second), PTERON_OK);
     test_run_free(second);
     pteron_device_free(device);
+}
+
+static void pieces_share_a_slab_until_the_last_goes(void **state)
+{
+    (void)state;
+    counter c = {0};
+    pteron_allocator allocator = {counted_allocate, counted_release, &c};
+    pt_slabs slabs = {&allocator, PT_HUGE_PAGE};
+    char *pieces[3];
+    for (size_t i = 0; i < PT_COUNT(pieces); i++) {
+        pieces[i] = pt_slabs_take(&slabs, PT_HUGE_PAGE / 3 + 1);
+        assert_int_equal((uintptr_t)pieces[i] % PT_ALIGNMENT, 0);
+        memset(pieces[i], (int)i, PT_HUGE_PAGE / 3 + 1);
+    }
+    pt_slabs_finish(&slabs);
+    assert_int_equal(c.calls, 2);
+    pt_slabs_release(&allocator, pieces[0]);
+    pt_slabs_release(&allocator, pieces[2]);
+    assert_int_equal(pieces[1][PT_HUGE_PAGE / 3], 1);
+    assert_int_equal(c.releases, 1);
+    pt_slabs_release(&allocator, pieces[1]);
+    assert_int_equal(c.releases, 2);
 }
 
 static void running_out_of_memory_is_an_error(void **state)
@@ -379,6 +409,7 @@ int main(void)
         cmocka_unit_test(wrong_settings_are_refused),
         cmocka_unit_test(a_warm_run_allocates_nothing),
         cmocka_unit_test(nibbles_stay_narrow_and_sessions_share_them),
+        cmocka_unit_test(pieces_share_a_slab_until_the_last_goes),
         cmocka_unit_test(running_out_of_memory_is_an_error),
         cmocka_unit_test(sessions_run_at_once),
         cmocka_unit_test(a_forked_child_can_run),

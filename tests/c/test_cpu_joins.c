@@ -17,7 +17,8 @@ static pt_value *activate(test_builder *t, pt_value *x)
 {
     int64_t fn = PICK(t, PT_FN_CLAMP, PT_FN_SILU, PT_FN_HARDSWISH, PT_FN_MUL, PT_FN_COUNT);
     if (fn == PT_FN_MUL)
-        return pt_mul(t->g, x, test_constant(t, PTERON_FLOAT32, SHAPE(t, x->shape.dim[3]->offset), 0.5, 1));
+        return pt_mul(t->g, x,
+                      test_constant(t, PTERON_FLOAT32, SHAPE(t, x->shape.dim[3]->offset), 0.5, 1));
     if (fn == PT_FN_CLAMP)
         return pt_clamp(t->g, x, 0, 0.8);
     return fn == PT_FN_COUNT ? x : pt_unary(t->g, (pt_fn)fn, x);
@@ -53,7 +54,8 @@ static void block(test_builder *t)
 {
     bool is_large = test_one_in(t, 2);
     int64_t wide = is_large ? PICK(t, 6, 16, 40, 72) : PICK(t, 24, 96, 136);
-    pt_shape shape = *SHAPE(t, PICK(t, 1, 1, 2, 3), 1, 1, is_large ? PICK(t, 3, 8) : PICK(t, 8, 50));
+    pt_shape shape =
+        *SHAPE(t, PICK(t, 1, 1, 2, 3), 1, 1, is_large ? PICK(t, 3, 8) : PICK(t, 8, 50));
     shape.dim[1] = is_large ? test_any_extent(t, 12, 34) : test_any_extent(t, 1, 9);
     shape.dim[2] = is_large ? test_any_extent(t, 12, 26) : test_any_extent(t, 1, 8);
     pt_value *x = test_viewed_input(t, PTERON_FLOAT32, &shape, -1, 1);
@@ -70,7 +72,8 @@ static void block(test_builder *t)
         pt_output(t->g, end ? x : pt_reduce(t->g, x, PT_COMBINE_MEAN, 6, true));
     if (end == 0)
         return;
-    x = conv(t, end <= 4 ? excite(t, x) : x, is_large ? PICK(t, 2, 16) : PICK(t, 24, 83), 1, (pt_conv_attrs){0});
+    x = conv(t, end <= 4 ? excite(t, x) : x, is_large ? PICK(t, 2, 16) : PICK(t, 24, 83), 1,
+             (pt_conv_attrs){0});
     pt_output(t->g, test_any_epilogue(t, x));
 }
 
@@ -87,11 +90,22 @@ static void mapped_conv(test_builder *t)
     pt_output(t->g, test_any_epilogue(t, conv(t, x, PICK(t, 1, 24, 90), 1, (pt_conv_attrs){0})));
 }
 
+/* Pictures that a join leaves to its steps' own kernels: none at all, or a very wide one. */
+static void odd_block(test_builder *t)
+{
+    pt_shape shape = *SHAPE(t, 1, 2, PICK(t, 3, 1030), 3);
+    shape.dim[0] = test_extent(t, 0, 1, 1);
+    pt_value *x = conv(t, test_input(t, PTERON_FLOAT32, &shape, -1, 1), 8, 1, (pt_conv_attrs){0});
+    x = depthwise(t, x);
+    pt_output(t->g, conv(t, test_one_in(t, 2) ? excite(t, x) : x, 4, 1, (pt_conv_attrs){0}));
+}
+
 static void separable_blocks_are_right(void **state)
 {
     (void)state;
     test_check_on_cpu(&(test_family){"block", block, "conv", 60, 2e-5, 1}, "", "separable");
     test_check_on_cpu(&(test_family){"block", block, "conv", 15, 2e-5, 1}, "avx2", "gated_gemm");
+    test_check_on_cpu(&(test_family){"odd block", odd_block, "conv", 10, 2e-5}, "", "separable");
 }
 
 static void mapped_convs_are_right(void **state)

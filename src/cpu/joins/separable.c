@@ -102,7 +102,8 @@ static void begin_expanding(const band *b, bool follows)
     const pt_axis_geometry *down = &s->g.axes[PT_HEIGHT];
     progress *done = (progress *)b->workspace;
     int64_t first = pt_max(pt_input_at(down, b->first, 0), follows ? done->end : 0);
-    int64_t end = pt_min(pt_input_at(down, b->end - 1, down->size - 1) + 1, down->inputs);
+    int64_t last = pt_input_at(down, b->end - 1, down->size - 1); /* It may be padding. */
+    int64_t end = pt_min(pt_max(last + 1, 0), down->inputs);
     int64_t count = pt_max(end - first, 0), slot = follows ? done->slot + done->count : 0;
     *done =
         (progress){0,
@@ -296,9 +297,8 @@ static bool has_lines_to_share(const separable *s, int64_t threads)
     enum { FEWEST_PIXELS = 36 };
     const pt_axis_geometry *down = &s->g.axes[PT_HEIGHT];
     int64_t lines = s->g.images * down->outputs / threads;
-    return threads == 1 ||
-           (lines * s->g.axes[PT_WIDTH].outputs >= FEWEST_PIXELS &&
-            (!s->expands || 2 * lines * down->stride >= 3 * overlap_of(down)));
+    return threads == 1 || (lines * s->g.axes[PT_WIDTH].outputs >= FEWEST_PIXELS &&
+                            (!s->expands || 2 * lines * down->stride >= 3 * overlap_of(down)));
 }
 
 /* A band has enough pixels to be worth a pass over the weights. */
@@ -312,12 +312,13 @@ static int64_t count_bands(const separable *s, int64_t threads)
 
 static void cut(separable *s, int64_t threads)
 {
-    enum { NARROW_CHUNK = 32, LARGE_PICTURE = 1024 };
+    enum { NARROW_CHUNK = 32 };
     int64_t pixels = s->g.axes[PT_HEIGHT].outputs * s->g.axes[PT_WIDTH].outputs;
     s->chunk = CHUNK;
     s->bands = s->groups = 1;
-    bool has_channels = s->g.channels >= threads * NARROW_CHUNK && pixels <= LARGE_PICTURE;
-    if (s->projects || (pixels > SMALL_PICTURE && (has_lines_to_share(s, threads) || !has_channels))) {
+    bool has_channels = s->g.channels >= threads * NARROW_CHUNK;
+    if (s->projects ||
+        (pixels > SMALL_PICTURE && (has_lines_to_share(s, threads) || !has_channels))) {
         s->bands = count_bands(s, threads);
         return;
     }
@@ -392,7 +393,7 @@ static void separable_record(pt_recorder *members, size_t count, void *state)
     double each = (double)s->w->taps * 0.025 + 0.1 + s->finisher.nanoseconds;
     double nanoseconds = (double)pt_tensor_count(r->out) * each;
     nanoseconds += s->expands ? begin_conv(members, &s->expand.blocks) : 0;
-    nanoseconds += s->projects ? begin_conv(after, &s->project.blocks) : 0;
+    nanoseconds += after && s->projects ? begin_conv(after, &s->project.blocks) : 0;
     if (after && !s->projects)
         pt_record_store(r);
     cut(s, r->threads);
