@@ -276,7 +276,7 @@ enum {
     MATRIX_OPTION_AHEAD,
     MATRIX_OPTION_CHOICE, /* Of a product's tile, for the host. */
     MATRIX_OPTION_FEATURES,
-    MATRIX_OPTION_EDGES, /* Some tile or turn may reach past its tensor. */
+    MATRIX_OPTION_EDGES, /* A load of x may find nothing. */
     FRAGMENT_OPTION_ROWS,
     FRAGMENT_OPTION_COLUMNS,
     FRAGMENT_OPTION_DEPTH,

@@ -52,7 +52,6 @@ typedef enum pt_vk_shader {
     PT_VK_ATTENTION_KHR,
     PT_VK_MATRICES_KHR,
     PT_VK_ATTENTION_NV2,
-    PT_VK_MATRICES_NV2,
     PT_VK_SHADERS
 } pt_vk_shader;
 

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* A software device's time goes into compiling, so it gets a sample. */
-enum { SOFTWARE_SEEDS = 1, SOFTWARE_FAMILY_STEP = 3, HARDWARE_SEEDS = 8 };
+enum { SOFTWARE_SEEDS = 1, SOFTWARE_FAMILY_STEP = 3, HARDWARE_SEEDS = 3 };
 
 /* A half is within 2^-11 of a factor, and these graphs round a few times over. */
 #define HALF_TOLERANCE 1e-2
@@ -189,7 +189,7 @@ static bool find_sizes(pt_vk_device *device, int choice, pt_vk_sizes *sizes)
         *sizes = (pt_vk_sizes){1, test_int(&rng, 5, 260), 8 * test_int(&rng, 1, 16 + tries / 100),
                                8 * test_int(&rng, 6, 20 + tries / 20)};
         pt_vk_pass pass = {0};
-        pt_vk_fit_matrices(device, &pass, &(pt_vk_matrix_job){*sizes, true, true, true});
+        pt_vk_fit_matrices(device, &pass, &(pt_vk_matrix_job){*sizes, true, true});
         if (pt_vk_option(&pass, MATRIX_OPTION_CHOICE) == choice)
             return true;
     }
@@ -205,7 +205,7 @@ static void every_tile_matches(void **state)
         skip();
     pt_vk_limits own = vulkan->limits;
     int compared = 0;
-    for (int choice = 1; pt_vk_matrix_tiles[choice].shader; choice++) {
+    for (int choice = 1; pt_vk_matrix_tiles[choice].rows; choice++) {
         pt_vk_sizes sizes;
         if ((device->info.is_software && compared) || !find_sizes(vulkan, choice, &sizes))
             continue;

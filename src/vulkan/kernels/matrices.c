@@ -10,18 +10,18 @@ enum { MOST_LOADS = 8, MOST_FRAGMENTS = 8 }; /* As in matrices_khr.comp. */
 /* A small product is bound by what each core loads, so it wants one tile for each core, as near to
  * square as can be. Hence the many sizes. */
 const pt_vk_matrix_tile pt_vk_matrix_tiles[] = {
-    {PT_VK_MATRICES_KHR, 32, 32, 16, 2, 2, 1, 1, 1, 1},
-    {PT_VK_MATRICES_KHR, 16, 16, 256, 1, 1, 8, 2, 2, 2},
-    {PT_VK_MATRICES_KHR, 16, 32, 128, 1, 1, 4, 2, 2, 2},
-    {PT_VK_MATRICES_KHR, 32, 32, 64, 2, 2, 1, 1, 2, 3},
-    {PT_VK_MATRICES_KHR, 32, 32, 128, 2, 2, 2, 2, 2, 1},
-    {PT_VK_MATRICES_KHR, 48, 32, 128, 1, 2, 4, 3, 2, 2},
-    {PT_VK_MATRICES_KHR, 32, 64, 64, 1, 2, 2, 2, 2, 1},
-    {PT_VK_MATRICES_KHR, 64, 64, 64, 2, 2, 1, 1, 1, 4},
-    {PT_VK_MATRICES_KHR, 64, 64, 64, 4, 2, 1, 1, 1, 1},
-    {PT_VK_MATRICES_KHR, 48, 96, 64, 1, 6, 2, 2, 2, 1},
-    {PT_VK_MATRICES_KHR, 64, 96, 64, 2, 2, 2, 2, 2, 1},
-    {PT_VK_MATRICES_KHR, 128, 128, 64, 2, 4, 1, 1, 1, 1},
+    {32, 32, 16, 2, 2, 1, 1, 1, 1},
+    {16, 16, 256, 1, 1, 8, 2, 2, 2},
+    {16, 32, 128, 1, 1, 4, 2, 2, 2},
+    {32, 32, 64, 2, 2, 1, 1, 2, 3},
+    {32, 32, 128, 2, 2, 2, 2, 2, 1},
+    {48, 32, 128, 1, 2, 4, 3, 2, 2},
+    {32, 64, 64, 1, 2, 2, 2, 2, 1},
+    {64, 64, 64, 2, 2, 1, 1, 1, 4},
+    {64, 64, 64, 4, 2, 1, 1, 1, 1},
+    {48, 96, 64, 1, 6, 2, 2, 2, 1},
+    {64, 96, 64, 2, 2, 2, 2, 2, 1},
+    {128, 128, 64, 2, 4, 1, 1, 1, 1},
     {0},
 };
 
@@ -75,15 +75,6 @@ static int64_t shared_vectors(const pt_vk_device *device, const pt_vk_matrix_til
 
 /* ---- Choosing ---- */
 
-bool pt_vk_has_granules(const pt_vk_device *device, int threads, pt_vk_fragment extents)
-{
-    if (device->abilities.tier < PT_VK_TIER_NV2 || (threads != 128 && threads != 256))
-        return false;
-    pt_vk_fragment granule = device->abilities.granules[threads == 256];
-    return extents.rows % granule.rows == 0 && extents.columns % granule.columns == 0 &&
-           extents.depth % granule.depth == 0;
-}
-
 /* Only octets are small enough to keep more than a turn of. */
 static bool fits_registers(const pt_vk_device *device, const pt_vk_matrix_tile *tile,
                            const pt_vk_matrix_job *job)
@@ -101,13 +92,9 @@ static bool fits(const pt_vk_device *device, const pt_vk_matrix_tile *tile,
 {
     const pt_vk_abilities *can = &device->abilities;
     int threads = threads_of(device, tile);
-    if (tile->shader == PT_VK_MATRICES_KHR)
-        return threads <= can->most_threads && threads % (tile->turn / 8) == 0 &&
-               fits_registers(device, tile, job) &&
-               shared_vectors(device, tile) * VECTOR_BYTES <= can->shared_bytes;
-    return job->suits_tensors &&
-           pt_vk_has_granules(device, threads,
-                              (pt_vk_fragment){tile->rows, tile->columns, tile->turn});
+    return threads <= can->most_threads && threads % (tile->turn / 8) == 0 &&
+           fits_registers(device, tile, job) &&
+           shared_vectors(device, tile) * VECTOR_BYTES <= can->shared_bytes;
 }
 
 static int64_t count_tiles(const pt_vk_matrix_tile *tile, pt_vk_sizes sizes)
@@ -151,8 +138,7 @@ static const pt_vk_matrix_tile *choose_tile(const pt_vk_device *device, const pt
 {
     const pt_vk_matrix_tile *best = pt_vk_matrix_tiles;
     double least = INFINITY;
-    for (const pt_vk_matrix_tile *tile = best + 1; tile->shader && device->limits.cores > 1;
-         tile++) {
+    for (const pt_vk_matrix_tile *tile = best + 1; tile->rows && device->limits.cores > 1; tile++) {
         if (!fits(device, tile, job))
             continue;
         int64_t splits = choose_splits(device, pass, tile, job->sizes);
@@ -175,16 +161,12 @@ void pt_vk_set_fragments(const pt_vk_device *device, pt_vk_pass *pass, int64_t s
     pt_vk_set_option(pass, FRAGMENT_OPTION_SHARED, shared_vectors);
 }
 
-/* Whether a load may find nothing. Without edges, the NV2 tier's last tile of rows moves back to
- * overlap the one before it. The KHR tier's loads repeat the last row and columns in any case. */
+/* Loads past the last row or column repeat it, so only the depth and a window have edges. */
 static bool has_edges(const pt_vk_pass *pass, const pt_vk_matrix_tile *tile,
                       const pt_vk_matrix_job *job)
 {
-    if (!job->w_in_octets || pt_vk_option(pass, PRODUCT_OPTION_AXES) ||
-        job->sizes.depth % (tile->turn * tile->ahead))
-        return true;
-    return tile->shader == PT_VK_MATRICES_NV2 &&
-           (!job->is_static || job->sizes.rows < tile->rows || job->sizes.columns % tile->columns);
+    return !job->w_in_octets || pt_vk_option(pass, PRODUCT_OPTION_AXES) ||
+           job->sizes.depth % ((int64_t)tile->turn * tile->ahead);
 }
 
 void pt_vk_fit_matrices(const pt_vk_device *device, pt_vk_pass *pass, const pt_vk_matrix_job *job)
@@ -193,7 +175,7 @@ void pt_vk_fit_matrices(const pt_vk_device *device, pt_vk_pass *pass, const pt_v
     pt_vk_set_option(pass, FRAGMENT_OPTION_W_OCTETS, job->w_in_octets);
     const pt_vk_matrix_tile *tile = choose_tile(device, pass, job);
     pt_vk_set_option(pass, MATRIX_OPTION_CHOICE, tile - pt_vk_matrix_tiles);
-    pass->key.shader = tile->shader;
+    pass->key.shader = PT_VK_MATRICES_KHR;
     pt_vk_set_option(pass, MATRIX_OPTION_THREADS, threads_of(device, tile));
     pt_vk_set_option(pass, MATRIX_OPTION_ROWS, tile->rows);
     pt_vk_set_option(pass, MATRIX_OPTION_COLUMNS, tile->columns);
@@ -204,8 +186,6 @@ void pt_vk_fit_matrices(const pt_vk_device *device, pt_vk_pass *pass, const pt_v
     pt_vk_set_option(pass, FRAGMENT_OPTION_DEEP, tile->deep);
     pt_vk_set_option(pass, FRAGMENT_OPTION_BUFFERS, tile->buffers);
     pt_vk_set_option(pass, MATRIX_OPTION_EDGES, has_edges(pass, tile, job));
-    if (tile->shader == PT_VK_MATRICES_NV2)
-        return;
     pt_vk_set_option(pass, FRAGMENT_OPTION_ROUNDS, rounds_of(device, tile));
     pt_vk_set_fragments(device, pass, shared_vectors(device, tile));
 }

@@ -33,6 +33,14 @@ static int64_t shared_vectors(const tile *t, head h)
            t->queries * (t->keys / 8 + 1 + pt_max(t->keys, h.width) / 4 + 1);
 }
 
+/* Whether the NV2 tier multiplies matrices of those extents with 128 or 256 threads. */
+static bool has_granules(const pt_vk_abilities *can, int threads, pt_vk_fragment extents)
+{
+    pt_vk_fragment granule = can->granules[threads == 256];
+    return can->tier >= PT_VK_TIER_NV2 && extents.rows % granule.rows == 0 &&
+           extents.columns % granule.columns == 0 && extents.depth % granule.depth == 0;
+}
+
 /* A tensor's rows may not overlap. */
 static bool suits_tensors(const pt_vk_step *step, uint32_t input)
 {
@@ -50,10 +58,8 @@ static bool fits(const pt_vk_step *step, const tile *t, head h)
                shared_vectors(t, h) * VECTOR_BYTES <= can->shared_bytes;
     return suits_tensors(step, PT_ATTENTION_Q) && suits_tensors(step, PT_ATTENTION_K) &&
            suits_tensors(step, PT_ATTENTION_V) &&
-           pt_vk_has_granules(step->device, t->threads,
-                              (pt_vk_fragment){t->queries, t->keys, h.features}) &&
-           pt_vk_has_granules(step->device, t->threads,
-                              (pt_vk_fragment){t->queries, h.width, t->keys});
+           has_granules(can, t->threads, (pt_vk_fragment){t->queries, t->keys, h.features}) &&
+           has_granules(can, t->threads, (pt_vk_fragment){t->queries, h.width, t->keys});
 }
 
 static int64_t typical(pt_int extent, int64_t guess)

@@ -244,33 +244,21 @@ static bool has_x_in_runs(const pt_node *node, const form *f, int64_t length)
            (!x->layout || !pt_is_dense(x) || pt_vk_is_wide(x->layout->offset, length / 4));
 }
 
-static bool has_static_shape(const pt_value *v)
-{
-    for (int axis = 0; axis < v->shape.rank; axis++) {
-        if (!pt_is_static(v->shape.dim[axis]))
-            return false;
-    }
-    return true;
-}
-
 static void fit_matrices(const pt_vk_step *step, pt_vk_pass *pass, const form *f)
 {
     const pt_node *node = step->node;
-    pt_vk_matrix_job job = {typical_sizes(node, f), has_static_shape(node->out),
-                            node->in[PT_PRODUCT_X]->dtype == PTERON_FLOAT32 &&
-                                has_x_in_runs(node, f, 8),
-                            has_w_in_octets(step, f)};
-    job.suits_tensors = job.x_in_octets && job.w_in_octets && !f->has_window &&
-                        pt_vk_in_halves(pass, OPERAND_X) && !node->in[PT_PRODUCT_W_SCALE] &&
-                        node->out->dtype == PTERON_FLOAT32 &&
-                        (!node->map || node->map->operand_count == 1);
+    pt_vk_matrix_job job = {
+        .sizes = typical_sizes(node, f),
+        .x_in_octets = node->in[PT_PRODUCT_X]->dtype == PTERON_FLOAT32 && has_x_in_runs(node, f, 8),
+        .w_in_octets = has_w_in_octets(step, f),
+    };
     pt_vk_fit_matrices(step->device, pass, &job);
 }
 
 static pt_vk_cut cut_of(const pt_vk_step *step, pt_vk_sizes sizes)
 {
     const pt_vk_pass *pass = &step->passes[MAIN];
-    bool has_matrices = pt_vk_modules[pass->key.shader].tier >= PT_VK_TIER_KHR;
+    bool has_matrices = pass->key.shader == PT_VK_MATRICES_KHR;
     return (has_matrices ? pt_vk_cut_matrices : pt_vk_cut_tiles)(step->device, pass, sizes);
 }
 

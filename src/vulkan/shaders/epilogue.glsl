@@ -79,18 +79,3 @@ void store_through_epilogue(Outlet outlet, vec4 values)
     }
     store_some(outlet.position, outlet.count, values);
 }
-
-/* The epilogue of one element, for a shader that does not have its columns in fours. */
-float run_epilogue_at(int row, int column, int columns, float value)
-{
-    float operands[PT_MAP_OPERANDS];
-    operands[0] = value;
-    [[unroll]] for (int n = 1; n < PT_MAP_OPERANDS; n++) {
-        uint operand = MAP_OPERANDS[n];
-        int position = (operand >> FORMAT_BY_ROW & 1) != 0 ? row : 0;
-        if ((operand >> FORMAT_BY_COLUMN & 1) != 0)
-            position = position * columns + column;
-        operands[n] = operand != 0 ? load_real(operand, position) : 0;
-    }
-    return run_program(operands);
-}

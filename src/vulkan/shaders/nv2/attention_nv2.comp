@@ -103,6 +103,10 @@ void main()
     coopMatReduceNV(spread, totals, gl_CooperativeMatrixReduceRowNV, plus);
     coopMatPerElementNV(sums, sums, result_at, spread);
     slice = PLANE(CLAMPED, QUERIES, WIDTH, args[ATTENTION_ARG_HEADS] * WIDTH);
-    STORE_TILE(sums, head.result,
-               sliceTensorLayoutNV(slice, first_query, TILE_ROWS, 0, TILE_COLUMNS));
+    slice = sliceTensorLayoutNV(slice, first_query, TILE_ROWS, 0, TILE_COLUMNS);
+    if (IN_HALVES(RESULT))
+        coopMatStoreTensorNV(Halves(TILE_ROWS, TILE_COLUMNS)(sums), halves0, aligned(head.result),
+                             slice);
+    else
+        coopMatStoreTensorNV(sums, floats0, aligned(head.result), slice);
 }

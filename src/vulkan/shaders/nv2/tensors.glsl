@@ -29,10 +29,3 @@ uint aligned(int multiple_of_eight)
     setTensorLayoutStrideNV( \
         setTensorLayoutDimensionNV(createTensorLayoutNV(2, mode), rows, aligned(columns)), \
         aligned(pitch), 1)
-
-/* Stores a tile's float32 sums in the result's own dtype. */
-#define STORE_TILE(sums, start, slice) \
-    if (IN_HALVES(RESULT)) \
-        coopMatStoreTensorNV(Halves(TILE_ROWS, TILE_COLUMNS)(sums), halves0, aligned(start), slice); \
-    else \
-        coopMatStoreTensorNV(sums, floats0, aligned(start), slice)
