@@ -18,8 +18,9 @@ void main()
             int position = 4 * (min(first + i, last) * args[ARG_COUNT] + index);
             uvec4 part = load_vector(X, starts[OPERAND_X] + position >> 2);
             part = mix(uvec4(0), part, bvec4(first + i <= last));
-            sums = INTEGER_SUMS != 0 ? sums + part
-                                     : floatBitsToUint(uintBitsToFloat(sums) + uintBitsToFloat(part));
+            sums = INTEGER_SUMS != 0
+                       ? sums + part
+                       : floatBitsToUint(uintBitsToFloat(sums) + uintBitsToFloat(part));
         }
     }
     finish(ending, sums_as_floats(sums));

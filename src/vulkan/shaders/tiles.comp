@@ -1,6 +1,6 @@
 #version 450
-/* A product in tiles of floats. Those hold a sum of a few products of bytes exactly, so integer sums
- * are carried over into integers that often. */
+/* A product in tiles of floats. Those hold a sum of a few products of bytes exactly, so integer
+ * sums are carried over into integers that often. */
 #include "common.glsl"
 #include "real_product.glsl"
 
@@ -42,7 +42,8 @@ void end_turn(int depth_done)
 
 uvec4 sums_of(int r, int q, int row, int quad)
 {
-    return INTEGER_SUMS != 0 ? uvec4(carried[r][q] + ivec4(sums[r][q])) : floatBitsToUint(sums[r][q]);
+    return INTEGER_SUMS != 0 ? uvec4(carried[r][q] + ivec4(sums[r][q]))
+                             : floatBitsToUint(sums[r][q]);
 }
 
 void main()

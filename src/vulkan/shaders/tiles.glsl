@@ -42,7 +42,8 @@ const bool ENDS_EARLY = OWN_ROWS * OWN_QUADS <= 4;
 /* Of a thread's sums in the product. Past the last row or column they repeat that one. */
 ivec2 place_of(int r, int q)
 {
-    ivec2 own = grid_place(TILE_THREADS_ACROSS).yx + ivec2(r * TILE_THREADS_DOWN, q * TILE_THREADS_ACROSS);
+    ivec2 own = grid_place(TILE_THREADS_ACROSS).yx +
+                ivec2(r * TILE_THREADS_DOWN, q * TILE_THREADS_ACROSS);
     return min(own + ivec2(tile.row, tile.quad), ivec2(ROWS, QUADS) - 1);
 }
 
@@ -89,7 +90,8 @@ void compute_tile()
         [[unroll]] for (int i = 0; i < X_LOADS; i++)
             x[i] = fetch_x(rows[i], k + DEPTH_STEPS * 4 * x_vector);
         [[unroll]] for (int i = 0; i < W_LOADS; i++)
-            w[i] = fetch_w(k + DEPTH_STEPS * w_step, min(tile.quad + w_quad + i * W_GAP, QUADS - 1));
+            w[i] =
+                fetch_w(k + DEPTH_STEPS * w_step, min(tile.quad + w_quad + i * W_GAP, QUADS - 1));
         if (k > tile.begin)
             multiply_turn(down, across);
         end_turn(k - tile.begin);

@@ -15,7 +15,8 @@ OPTION(X_IN_VECTORS, PRODUCT_OPTION_X_IN_VECTORS, 0);
 OPTION(HAS_W_ZERO, PRODUCT_OPTION_HAS_W_ZERO, 0); /* Once it is moved. */
 
 /* OpSDot, whose format 0 is four bytes in a word. Older compilers have no name for it. */
-spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019], id = 4450)
+spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019],
+                  id = 4450)
 int dot_bytes(int a, int b, spirv_literal int format);
 
 const int ONES = 0x01010101;
@@ -50,8 +51,9 @@ ivec4 fetch_x(Row row, int k)
             words[i] = fetch_word(row, k + 4 * i);
     } else if (k < tile.end) {
         int position = x_position(row, k);
-        words = AXES != 0 && position < 0 ? ivec4((int(row.zero) & 255) * ONES)
-                                          : ivec4(load_vector(X, starts[OPERAND_X] + position >> 4));
+        words = AXES != 0 && position < 0
+                    ? ivec4((int(row.zero) & 255) * ONES)
+                    : ivec4(load_vector(X, starts[OPERAND_X] + position >> 4));
         words ^= shift_of(X) * ONES;
     }
     return words;
@@ -68,7 +70,8 @@ ivec4 fetch_w(int k, int quad)
         if (WIDE_X == 0 && k + i < tile.end)
             steps[i] = load_word(W, (at >> 2) + i);
     steps ^= shift_of(W) * ONES;
-    uvec4 halves = uvec4(steps.xy & 0xffff | steps.zw << 16, steps.xy >> 16 | steps.zw & 0xffff0000);
+    uvec4 halves =
+        uvec4(steps.xy & 0xffff | steps.zw << 16, steps.xy >> 16 | steps.zw & 0xffff0000);
     uvec2 even = halves.xz & 0xff00ff | halves.yw << 8 & 0xff00ff00;
     uvec2 odd = halves.xz >> 8 & 0xff00ff | halves.yw & 0xff00ff00;
     return ivec4(even.x, odd.x, even.y, odd.y);

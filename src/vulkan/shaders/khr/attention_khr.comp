@@ -21,7 +21,7 @@ const int OCTETS = WIDER / 8, PITCH = OCTETS + 1, LOADS = (TURN * OCTETS + THREA
 const int WEIGHT_PITCH = TURN / 8 + 1;
 const int SUM_PITCH = (TURN > TILE_COLUMNS ? TURN : TILE_COLUMNS) / 4 + 1;
 
-/* Shared memory has q, then the keys or their values, the weights, and the sums of either product. */
+/* Shared memory has q, then the keys or their values, the weights, and either product. */
 const int KEYS_START = TILE_ROWS * PITCH, WEIGHTS_START = KEYS_START + TURN * PITCH;
 const int SUMS_START = WEIGHTS_START + TILE_ROWS * WEIGHT_PITCH;
 
@@ -67,7 +67,8 @@ void multiply(int start, int pitch, int depth, int columns, bool by_keys)
                 coopMatLoad(right, staged, KEYS_START + k * PITCH + (column >> 3), PITCH, BY_ROWS);
             sums = coopMatMulAdd(left, right, sums);
         }
-        coopMatStore(sums, staged, SUMS_START + row * SUM_PITCH + (column >> 2), SUM_PITCH, BY_ROWS);
+        int at = SUMS_START + row * SUM_PITCH + (column >> 2);
+        coopMatStore(sums, staged, at, SUM_PITCH, BY_ROWS);
     }
 }
 
@@ -148,7 +149,8 @@ void main()
         multiply(WEIGHTS_START, WEIGHT_PITCH, TURN, TILE_COLUMNS, false);
         barrier();
         [[unroll]] for (int i = 0; i < OWN_QUADS; i++)
-            sums[i] = sums[i] * kept + staged_sums(row, min(lane + i * LANES, TILE_COLUMNS / 4 - 1));
+            sums[i] =
+                sums[i] * kept + staged_sums(row, min(lane + i * LANES, TILE_COLUMNS / 4 - 1));
     }
 
     total = merge_team(total, true);

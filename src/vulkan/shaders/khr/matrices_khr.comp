@@ -55,7 +55,8 @@ ivec2 x_place(int load)
 /* Neighbours go along a row of octets, or else down a panel. */
 ivec2 w_place(int load)
 {
-    int slow = local_index() + load * THREADS, fast = peel(slow, W_IN_OCTETS != 0 ? W_OCTETS : TURN);
+    int slow = local_index() + load * THREADS;
+    int fast = peel(slow, W_IN_OCTETS != 0 ? W_OCTETS : TURN);
     return W_IN_OCTETS != 0 ? ivec2(slow, fast) : ivec2(fast, slow);
 }
 
@@ -86,8 +87,10 @@ Octet fetch_x(Row row, int k, int end)
  * constants that fit a half, and x is 0 there. */
 Octet fetch_w(int k, int quad, int end)
 {
-    if (W_IN_OCTETS != 0)
-        return load_octet(W, w_position(tile.matrix, min(k, tile.end - 1), min(quad, QUADS - 2)), true);
+    if (W_IN_OCTETS != 0) {
+        int position = w_position(tile.matrix, min(k, tile.end - 1), min(quad, QUADS - 2));
+        return load_octet(W, position, true);
+    }
     vec4 quads[2];
     [[unroll]] for (int i = 0; i < 2; i++)
         quads[i] = k < end ? load_w(tile.matrix, k, min(quad + i, QUADS - 1)) : vec4(0);

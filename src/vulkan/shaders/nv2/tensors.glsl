@@ -12,7 +12,8 @@ layout(binding = 0) writeonly buffer Floats0 { float floats0[]; };
 
 #define Left(rows, depth) coopmat<float16_t, gl_ScopeWorkgroup, rows, depth, gl_MatrixUseA>
 #define Right(depth, columns) coopmat<float16_t, gl_ScopeWorkgroup, depth, columns, gl_MatrixUseB>
-#define Sums(rows, columns) coopmat<float, gl_ScopeWorkgroup, rows, columns, gl_MatrixUseAccumulator>
+#define Sums(rows, columns) \
+    coopmat<float, gl_ScopeWorkgroup, rows, columns, gl_MatrixUseAccumulator>
 #define Halves(rows, columns) \
     coopmat<float16_t, gl_ScopeWorkgroup, rows, columns, gl_MatrixUseAccumulator>
 
