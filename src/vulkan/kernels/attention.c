@@ -9,7 +9,6 @@ enum { ROUNDED = 1 << PT_ATTENTION_Q | 1 << PT_ATTENTION_K | 1 << PT_ATTENTION_V
 enum {
     FEW_QUERIES = 4,
     KEYS_A_QUARTET = 4 * GROUP_SIZE / (ATTENTION_TILE_WIDTH / 4), /* Of all a workgroup's teams. */
-    MOST_SWEEPS = 2,
     MOST_UNSPLIT_KEYS = 256, /* Up to here, a further dispatch costs more than it saves. */
 };
 
@@ -76,10 +75,6 @@ static void add_few(pt_vk_step *step)
     pt_vk_pass *pass = &step->passes[FEW];
     pt_vk_set_option(pass, ATTENTION_OPTION_QUARTETS,
                      step->device->limits.cores > 1 ? ATTENTION_MOST_QUARTETS : 1);
-    pt_int depth = pt_vk_last_extent(step->node->in[PT_ATTENTION_Q]);
-    if (depth->low > 0 && depth->high <= MOST_SWEEPS * ATTENTION_TILE_WIDTH)
-        pt_vk_set_option(pass, ATTENTION_OPTION_SWEEPS,
-                         pt_ceil_div(depth->high, ATTENTION_TILE_WIDTH));
     if (pt_vk_attention_parts(step->device, step->node) == 1)
         return;
     pt_vk_set_option(pass, ATTENTION_OPTION_SPLIT, true);

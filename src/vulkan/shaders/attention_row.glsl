@@ -12,7 +12,6 @@
 #include "lanes.glsl"
 
 OPTION(QUARTETS, ATTENTION_OPTION_QUARTETS, 1); /* Of keys, in a team's turn. */
-OPTION(SWEEPS, ATTENTION_OPTION_SWEEPS, 0);   /* Along a key, if they are known and few. */
 OPTION(IS_SPLIT, ATTENTION_OPTION_SPLIT, 0);
 
 const int ACROSS = ATTENTION_TILE_WIDTH / 4, DOWN = GROUP_SIZE / ACROSS; /* The grid of threads. */
@@ -49,9 +48,7 @@ void weigh_keys(int first)
         masks[i / 4][i & 3] = load_mask(head, query, min(first + i * DOWN, end - 1));
         scores[i / 4][i & 3] = 0;
     }
-    [[unroll]] for (int sweep = 0; sweep < SWEEPS; sweep++)
-        score_keys(first, 4 * (sweep * ACROSS + across));
-    for (int feature = 4 * across; SWEEPS == 0 && feature < DEPTH; feature += 4 * ACROSS)
+    for (int feature = 4 * across; feature < DEPTH; feature += 4 * ACROSS)
         score_keys(first, feature);
 
     float higher = peak;
