@@ -1,5 +1,6 @@
 /* pteron_session_check, on back ends that a test has made faulty. */
 #include "built_model.h"
+#include "validation.h"
 
 #include "plan/buffer.h"
 #include "runtime/device.h"
@@ -128,9 +129,10 @@ static struct {
     pteron_tensor input;
 } subject;
 
-static void open_session(const char *name, void (*build)(pt_graph *g), pteron_tensor type)
+/* On a device of its own, which is of the group's kind if the group has one. */
+static void open_session(const pteron_device *like, void (*build)(pt_graph *g), pteron_tensor type)
 {
-    pteron_device *device = test_device(name, 1);
+    pteron_device *device = test_device(like ? "vulkan" : "cpu", 1);
     pteron_model *model = test_built_model(build);
     fault.ops = *(fault.sound = device->main->ops);
     fault.ops.record = record;
@@ -149,17 +151,16 @@ static void open_session(const char *name, void (*build)(pt_graph *g), pteron_te
     subject.input.data = numbers;
 }
 
-static void open_branches(const char *device)
+static void open_branches(const pteron_device *like)
 {
-    open_session(device, build_branches, (pteron_tensor){NULL, PTERON_FLOAT32, 2, {ROWS, COLUMNS}});
+    open_session(like, build_branches, (pteron_tensor){NULL, PTERON_FLOAT32, 2, {ROWS, COLUMNS}});
 }
 
 static int close_session(void **state)
 {
-    (void)state;
     pteron_session_free(subject.session);
     memset(&fault, 0, sizeof fault);
-    return 0;
+    return *state ? test_validation_check(state) : 0;
 }
 
 static pteron_check_report check(const char *faulty)
@@ -225,23 +226,70 @@ static void a_fault_between_the_steps_shows_in_the_results(void **state)
     assert_true(report.error > 1e-3);
 }
 
-#define ON(device, test)                                                                           \
-    {                                                                                              \
-        device ": " #test, test, NULL, close_session, device                                       \
+/* ---- Without memory ---- */
+
+typedef struct ration {
+    long left; /* The allocation that brings this to 0 fails. */
+    long held;
+} ration;
+
+static void *allocate_rationed(void *context, size_t size, size_t alignment)
+{
+    ration *r = context;
+    pteron_allocator plain = pt_allocator_or_default(NULL);
+    void *memory = --r->left ? plain.allocate(plain.context, size, alignment) : NULL;
+    r->held += memory != NULL;
+    return memory;
+}
+
+static void release_rationed(void *context, void *memory)
+{
+    pteron_allocator plain = pt_allocator_or_default(NULL);
+    ((ration *)context)->held -= memory != NULL;
+    plain.release(plain.context, memory);
+}
+
+static void any_allocation_may_fail(void **state)
+{
+    (void)state;
+    ration r = {-1};
+    pteron_allocator allocator = {allocate_rationed, release_rationed, &r};
+    pteron_device_options cpu = {sizeof cpu, &allocator, .threads = 1};
+    pteron_session_options options = {sizeof options};
+    pteron_model *model = test_built_model(build_branches);
+    pteron_session *session;
+    TEST_OK(pteron_device_open(&cpu, &options.device, &err));
+    TEST_OK(pteron_session_create(model, &options, &session, &err));
+    pteron_tensor input = {(float[COLUMNS]){1}, PTERON_FLOAT32, 2, {1, COLUMNS}};
+    pteron_check_options as_declared = {sizeof as_declared, true};
+    for (long n = 1; r.left <= 0; n++) {
+        pteron_check_report report = {sizeof report};
+        r.left = n;
+        pteron_status status =
+            pteron_session_check(session, NULL, &input, 1, &as_declared, &report, NULL);
+        assert_true(status == PTERON_OK || (status == PTERON_NO_MEMORY && r.left <= 0));
+        assert_int_equal(report.finding, PTERON_FOUND_NOTHING);
     }
-#define ALL_ON(device)                                                                             \
-    ON(device, a_wrong_kernel_is_named_and_not_those_after_it),                                    \
-        ON(device, the_sessions_state_chooses_what_is_checked),                                    \
-        ON(device, joined_steps_are_checked_as_they_run),                                          \
-        ON(device, a_fault_between_the_steps_shows_in_the_results)
+    pteron_session_free(session);
+    pteron_device_free(options.device);
+    pteron_model_free(model);
+    assert_int_equal(r.held, 0);
+}
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
-        ALL_ON("cpu"),
-#ifdef PT_WITH_VULKAN
-        ALL_ON("vulkan"),
-#endif
+    const struct CMUnitTest without_memory[] = {cmocka_unit_test(any_allocation_may_fail)};
+    const struct CMUnitTest faults[] = {
+        cmocka_unit_test_teardown(a_wrong_kernel_is_named_and_not_those_after_it, close_session),
+        cmocka_unit_test_teardown(the_sessions_state_chooses_what_is_checked, close_session),
+        cmocka_unit_test_teardown(joined_steps_are_checked_as_they_run, close_session),
+        cmocka_unit_test_teardown(a_fault_between_the_steps_shows_in_the_results, close_session),
     };
-    return cmocka_run_group_tests_name("check", tests, NULL, NULL);
+    int failures = cmocka_run_group_tests(without_memory, NULL, NULL);
+    failures += cmocka_run_group_tests_name("cpu", faults, NULL, NULL);
+#ifdef PT_WITH_VULKAN
+    failures +=
+        cmocka_run_group_tests_name("vulkan", faults, test_validation_start, test_validation_stop);
+#endif
+    return failures;
 }
