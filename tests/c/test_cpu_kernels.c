@@ -97,7 +97,8 @@ static unsigned kernels_reached(pteron_device *device, const test_family *family
 static void takes_the_tuned_kernels(void **state)
 {
     (void)state;
-    pteron_device *device = test_device("cpu", 1);
+    /* These are every machine's kernels. test_cpu_slices.c checks that Zen 4 reaches its own. */
+    pteron_device *device = test_cpu(test_machine_has("zen4") ? "avx512bf16" : "", 1);
     for (size_t i = 0; i < PT_COUNT(expectations); i++) {
         const char *const *kernels = expectations[i].kernels;
         unsigned reached =
