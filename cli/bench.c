@@ -44,7 +44,7 @@ static void time_warm_runs(job *j, figures *f)
 
 static void print_as_text(const job *j, const figures *f)
 {
-    const pteron_device_info *device = pteron_device_describe(j->device);
+    const pteron_device_info *device = pteron_device_describe(pteron_session_device(j->session));
     print_inputs(j);
     printf("device  %s: ", device->name);
     print_text(stdout, device->description);
@@ -60,7 +60,7 @@ static void print_as_text(const job *j, const figures *f)
 
 static void print_as_json(const job *j, const figures *f)
 {
-    const pteron_device_info *device = pteron_device_describe(j->device);
+    const pteron_device_info *device = pteron_device_describe(pteron_session_device(j->session));
     fputs("{\"model\": ", stdout);
     print_json(stdout, j->options->operands.items[0]);
     fputs(", \"method\": ", stdout);

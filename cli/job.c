@@ -68,8 +68,20 @@ void free_inputs(job *j)
     }
 }
 
+/* On the error stream, which keeps it out of any JSON. */
+static void say_why_on_the_cpu(const job *j)
+{
+    const pteron_device_info *device = pteron_device_describe(pteron_session_device(j->session));
+    if (!device || !device->reason)
+        return;
+    fputs("pteron: auto took the CPU: ", stderr);
+    print_text(stderr, device->reason);
+    fputc('\n', stderr);
+}
+
 void close_job(job *j)
 {
+    say_why_on_the_cpu(j);
     free_inputs(j);
     release(j->inputs);
     release(j->origins);

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from command import execute
+from command import BUILD, DEMO_MODEL, execute
 from writers import programs
 from writers.running import load
 
@@ -29,6 +29,8 @@ def test_no_loader_is_an_error_and_leaves_auto_the_cpu(tmp_path):
     done = execute(sys.executable, "-c", SCRIPT, env=os.environ | paths)
     why = "the Vulkan loader, libvulkan.so.1, is not installed"
     assert done.stdout.splitlines() == [f"NO_DEVICE {why}", f"cpu {why}"]
+    done = execute(BUILD / "pteron", "run", "--device", "auto", DEMO_MODEL, env=os.environ | paths)
+    assert done.stderr == f"pteron: auto took the CPU: {why}\n"
 
 
 @pytest.mark.parametrize("device", ["cpu", "vulkan"])
