@@ -46,8 +46,10 @@ static int close_tiers(void **state)
 }
 
 /* The dot tier multiplies halves as the plain one does. */
-#define EACH_TIER_OF_HALVES(tier)                                                                  \
-    for (int tier = 0; tier < PT_VK_TIERS && devices[tier]; tier += 1 + (tier == PT_VK_TIER_PLAIN))
+static bool is_tried_in_halves(int tier)
+{
+    return devices[tier] && tier != PT_VK_TIER_DOT;
+}
 
 static void compare_in_halves(pteron_device *device, test_build build, const void *context,
                               uint64_t seed)
@@ -79,8 +81,9 @@ static void the_cap_must_name_a_tier(void **state)
 static void families_match_in_halves(void **state)
 {
     (void)state;
-    EACH_TIER_OF_HALVES(tier)
-    {
+    for (int tier = 0; tier < PT_VK_TIERS; tier++) {
+        if (!is_tried_in_halves(tier))
+            continue;
         size_t step = devices[tier]->info.is_software ? SOFTWARE_FAMILY_STEP : 1;
         for (size_t i = 0; test_product_families[i].name; i++) {
             if (i % step == (size_t)tier % step)
@@ -163,8 +166,9 @@ static void token_layers(test_builder *t)
 static void layers_match_in_halves(void **state)
 {
     (void)state;
-    EACH_TIER_OF_HALVES(tier)
-    {
+    for (int tier = 0; tier < PT_VK_TIERS; tier++) {
+        if (!is_tried_in_halves(tier))
+            continue;
         compare_seeds(tier, picture_layers);
         compare_seeds(tier, token_layers);
     }
