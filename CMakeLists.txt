@@ -63,6 +63,10 @@ foreach(part IN LISTS parts)
   include(${part})
 endforeach()
 
+# What goes through a model's nodes, and never through its elements.
+pteron_favour_size(format/*.c format/*/*.c format/*/*/*.c passes/*.c plan/*.c runtime/*.c
+                   vulkan/kernels/*.c)
+
 include(cmake/libraries.cmake)
 
 if(PTERON_COMMAND)

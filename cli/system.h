@@ -1,6 +1,6 @@
 /* What the command does differently on Windows. */
-#ifndef SYSTEM_H
-#define SYSTEM_H
+#ifndef CLI_SYSTEM_H
+#define CLI_SYSTEM_H
 
 #include <stdbool.h>
 

@@ -15,3 +15,12 @@ function(pteron_add_folders)
     target_sources(pteron_objects PRIVATE ${sources})
   endforeach()
 endfunction()
+
+# Has a release build optimize the C files that match patterns under src/ for size.
+function(pteron_favour_size)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/)
+  file(GLOB sources ${ARGN})
+  if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT PTERON_SANITIZE)
+    set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS -Os)
+  endif()
+endfunction()
