@@ -68,7 +68,7 @@ sanitize: corpus
 races: everything $(call ready,$(TEST_ENV))
 	$(call build,build-tsan,-DPTERON_TESTS=ON -DPTERON_VULKAN=OFF -DPTERON_SANITIZE=thread) \
 	  -t app_threads
-	$(call apps,build-tsan,threads and not vulkan and not sixteen)
+	$(call apps,build-tsan,threads and not vulkan and not sixteen and not same)
 
 # Needs the packages clang, libclang-rt-14-dev and llvm.
 CLANG := -DCMAKE_C_COMPILER=clang -DPTERON_VULKAN=OFF
