@@ -70,9 +70,11 @@ races: everything $(call ready,$(TEST_ENV))
 	  -t app_threads
 	$(call apps,build-tsan,threads and not vulkan and not sixteen and not same)
 
-# Needs the packages clang, libclang-rt-14-dev and llvm.
+# Needs the packages clang, libclang-rt-14-dev and llvm. The peers' tests add a seed for each operator.
 CLANG := -DCMAKE_C_COMPILER=clang -DPTERON_VULKAN=OFF
-fuzz: corpus
+fuzz: corpus $(call ready,$(PEERS_ENV))
+	export PYTHONPATH=fuzz:python && $(call python,$(PEERS_ENV)) -m pytest -q -p record \
+	  --corpus=build/corpus $(patsubst %,tests/peers/test_%.py,aten coreml_operations tflite_builtins)
 	$(call build,build-fuzz,$(CLANG) -DPTERON_FUZZ=ON -DPTERON_SANITIZE=$(SANITIZERS)) -t fuzz_targets
 	$(call build,build-coverage,$(CLANG) -DPTERON_TESTS=ON -DCMAKE_BUILD_TYPE=None \
 	  -DCMAKE_C_FLAGS='-fprofile-instr-generate -fcoverage-mapping') -t fuzz_targets
