@@ -26,7 +26,7 @@ class Buffer:
 
     __module__ = "pteron"
 
-    def __init__(self, device: Handle, contents: int | Array) -> None:
+    def __init__(self, device: ctypes.c_void_p, contents: int | Array) -> None:
         array = contents if isinstance(contents, np.ndarray) else None
         if array is None:
             size, data = _count(contents, "size"), None

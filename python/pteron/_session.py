@@ -125,7 +125,6 @@ class Session:
         )
         create, free = library.pteron_session_create, library.pteron_session_free
         self._turn = _Turn(Handle(create, free, model, options, keep=model))
-        self._device = device
         self._callers: dict[str | None, Caller] = {}
         self._err = CError()
 
@@ -134,11 +133,13 @@ class Session:
         return cast(Handle, self._turn.opened().keep)
 
     @property
+    def _device(self) -> ctypes.c_void_p:
+        return ctypes.c_void_p(library.pteron_session_device(self._turn.opened()))
+
+    @property
     def device(self) -> DeviceInfo:
         """Where the session computes. With "auto" that becomes the CPU if the GPU fails."""
-        handle = self._turn.handle
-        device = library.pteron_session_device(handle) if handle else self._device
-        return device_info(library.pteron_device_describe(device).contents)
+        return device_info(library.pteron_device_describe(self._device).contents)
 
     @property
     def held_bytes(self) -> int:

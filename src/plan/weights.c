@@ -40,17 +40,22 @@ void pt_weights_evict(const pt_node *node, uint32_t inputs)
     }
 }
 
-static pt_weights **bucket(pt_weight_cache *cache, pt_weight_key key)
+/* The link on the key's path that holds `wanted`, which may be NULL. */
+static pt_weights **link_to(pt_weight_cache *cache, pt_weight_key key, const pt_weights *wanted)
 {
-    return &cache->buckets[key.half[0] % PT_COUNT(cache->buckets)];
+    pt_weights **link = &cache->root;
+    for (uint64_t bits = key.half[0]; *link != wanted; bits >>= 1)
+        link = &(*link)->below[bits & 1];
+    return link;
 }
 
 pt_weights *pt_weights_find(pt_weight_cache *cache, pt_weight_key key)
 {
     pt_mutex_lock(&cache->mutex);
-    pt_weights *weights = *bucket(cache, key);
-    while (weights && memcmp(&weights->key, &key, sizeof key) != 0)
-        weights = weights->next;
+    pt_weights *weights = cache->root;
+    for (uint64_t bits = key.half[0]; weights && memcmp(&weights->key, &key, sizeof key) != 0;
+         bits >>= 1)
+        weights = weights->below[bits & 1];
     if (weights)
         weights->users++;
     pt_mutex_unlock(&cache->mutex);
@@ -60,21 +65,32 @@ pt_weights *pt_weights_find(pt_weight_cache *cache, pt_weight_key key)
 void pt_weights_add(pt_weight_cache *cache, pt_weight_key key, pt_weights *weights)
 {
     pt_mutex_lock(&cache->mutex);
-    *weights = (pt_weights){key, 1, weights->bytes, *bucket(cache, key)};
+    *weights = (pt_weights){key, 1, weights->bytes};
     cache->bytes += weights->bytes;
-    *bucket(cache, key) = weights;
+    *link_to(cache, key, NULL) = weights;
     pt_mutex_unlock(&cache->mutex);
+}
+
+/* Any leaf beneath it has its path so far, and so can take its place. */
+static void unlink_weights(pt_weights **link)
+{
+    pt_weights *gone = *link, **last = link;
+    while ((*last)->below[0] || (*last)->below[1])
+        last = &(*last)->below[!(*last)->below[0]];
+    pt_weights *leaf = *last;
+    *last = NULL;
+    if (leaf != gone) {
+        memcpy(leaf->below, gone->below, sizeof leaf->below);
+        *link = leaf;
+    }
 }
 
 bool pt_weights_drop(pt_weight_cache *cache, pt_weights *weights)
 {
     pt_mutex_lock(&cache->mutex);
     bool is_last = --weights->users == 0;
-    pt_weights **link = bucket(cache, weights->key);
-    while (is_last && *link != weights)
-        link = &(*link)->next;
     if (is_last) {
-        *link = weights->next;
+        unlink_weights(link_to(cache, weights->key, weights));
         cache->bytes -= weights->bytes;
     }
     pt_mutex_unlock(&cache->mutex);

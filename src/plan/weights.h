@@ -23,7 +23,7 @@ void pt_weights_evict(const pt_node *node, uint32_t inputs);
 typedef struct pt_weights {
     pt_weight_key key;
     size_t users, bytes;
-    struct pt_weights *next;
+    struct pt_weights *below[2];
 } pt_weights;
 
 /* Threads may share it. Zero it, then set `mutex` to PT_MUTEX_INIT and give it an allocator. */
@@ -31,7 +31,7 @@ typedef struct pt_weight_cache {
     pt_mutex mutex;
     pteron_allocator allocator; /* For packings that lie in host memory. */
     size_t bytes;
-    pt_weights *buckets[1024];
+    pt_weights *root; /* Of a tree in which each bit of a key chooses the next branch. */
 } pt_weight_cache;
 
 /* The packing with that key, which now has one more user, or NULL. */

@@ -3,6 +3,7 @@
 #include "validation.h"
 
 #include "plan/offsets.h"
+#include "plan/weights.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -357,6 +358,30 @@ static void live_places_never_overlap(void **state)
     pt_arena_free(&arena);
 }
 
+static void weights_are_found_while_they_are_used(void **state)
+{
+    (void)state;
+    static pt_weights all[500];
+    pt_weight_cache cache = {PT_MUTEX_INIT};
+    test_rng rng = {1};
+    size_t live = 0;
+    for (int turn = 0; turn < 20000; turn++) {
+        int64_t i = test_int(&rng, 0, PT_COUNT(all) - 1), pair = i / 2;
+        pt_weight_key key = {{pt_hash(0, &pair, sizeof pair), (uint64_t)i}};
+        pt_weights *wanted = all[i].users ? &all[i] : NULL;
+        assert_ptr_equal(pt_weights_find(&cache, key), wanted);
+        if (wanted) {
+            assert_false(pt_weights_drop(&cache, wanted));
+            assert_true(pt_weights_drop(&cache, wanted));
+        } else {
+            all[i].bytes = 1;
+            pt_weights_add(&cache, key, &all[i]);
+        }
+        live = wanted ? live - 1 : live + 1;
+        assert_int_equal(cache.bytes, live);
+    }
+}
+
 static int open_cpu(void **state)
 {
     return open_device(state, "cpu");
@@ -395,7 +420,8 @@ int main(void)
         cmocka_unit_test(more_extents_than_plans_are_still_right),
         cmocka_unit_test(any_allocation_may_fail),
     };
-    const struct CMUnitTest once[] = {cmocka_unit_test(live_places_never_overlap)};
+    const struct CMUnitTest once[] = {cmocka_unit_test(live_places_never_overlap),
+                                      cmocka_unit_test(weights_are_found_while_they_are_used)};
     int failures = cmocka_run_group_tests(once, NULL, NULL);
     failures += cmocka_run_group_tests_name("cpu", on_any_device, open_cpu, close_device);
 #ifdef PT_WITH_VULKAN
