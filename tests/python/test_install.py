@@ -38,7 +38,9 @@ def assert_runs(program, **options):
 def test_a_program_builds_with_pkg_config(prefix, tmp_path, linking):
     (libraries,) = (path.parents[1] for path in prefix.glob("**/pteron.pc"))
     found = os.environ | {"PKG_CONFIG_PATH": str(libraries / "pkgconfig")}
-    flags = execute("pkg-config", *linking, "--cflags", "--libs", "pteron", env=found).stdout.split()
+    flags = execute(
+        "pkg-config", *linking, "--cflags", "--libs", "pteron", env=found
+    ).stdout.split()
     if linking:
         flags = ["-l:libpteron.a" if flag == "-lpteron" else flag for flag in flags]
     execute("cc", PROGRAM, *flags, "-o", tmp_path / "app")

@@ -30,16 +30,12 @@ class CReader(Structure):
     )
 
 
-class COptions(CModelOptions):
-    _fields_ = (("data_readers", POINTER(POINTER(CReader))), ("data_reader_count", c_size_t))
-
-
 class CAllocator(Structure):
     _fields_ = (("allocate", Allocate), ("release", Release), ("context", c_void_p))
 
 
 load_reader = library["pteron_model_load_reader"]
-load_reader.argtypes = POINTER(CReader), POINTER(COptions), POINTER(c_void_p), POINTER(CError)
+load_reader.argtypes = POINTER(CReader), POINTER(CModelOptions), POINTER(c_void_p), POINTER(CError)
 
 
 class App:
@@ -81,11 +77,12 @@ class App:
 
     def load(self):
         data = [ctypes.pointer(reader) for reader in self.readers[1:]]
-        options = COptions(ctypes.sizeof(COptions), ctypes.addressof(self.allocator))
-        options.data_readers = (POINTER(CReader) * len(data))(*data)
+        options = CModelOptions(ctypes.sizeof(CModelOptions), ctypes.addressof(self.allocator))
+        readers = (POINTER(CReader) * len(data))(*data)
+        options.data_readers = ctypes.cast(readers, type(options.data_readers))
         options.data_reader_count = len(data)
-        handle = Handle(load_reader, library.pteron_model_free, self.readers[0], options)
-        return pteron.Model(handle, self)
+        handle = Handle(load_reader, library.pteron_model_free, self.readers[0], options, keep=self)
+        return pteron.Model(handle, [], {})
 
 
 X = floats(1, 256)

@@ -1,4 +1,4 @@
-#define _DEFAULT_SOURCE /* For madvise: the C library makes the POSIX one do nothing. */
+#define _DEFAULT_SOURCE  /* For madvise: the C library makes the POSIX one do nothing. */
 #define _DARWIN_C_SOURCE /* NOLINT: and Apple's. */
 #include "base/file.h"
 

@@ -58,8 +58,7 @@ bool pt_store_replace(pt_store store, const char *name, pt_bytes contents)
     if (snprintf(draft, sizeof draft, ".%s.draft", name) >= NAME_MAX)
         return false;
     unlinkat(folder, draft, 0);
-    int file =
-        openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    int file = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file < 0)
         return false;
     bool is_written = write_all(file, contents);

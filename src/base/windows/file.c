@@ -8,7 +8,8 @@ static pteron_status fail_system(const char *path, pteron_error *err)
 {
     wchar_t wide[160] = L"";
     char reason[3 * PT_COUNT(wide)] = "";
-    DWORD flags = FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK;
+    DWORD flags =
+        FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK;
     FormatMessageW(flags, NULL, GetLastError(), 0, wide, PT_COUNT(wide), NULL);
     WideCharToMultiByte(CP_UTF8, 0, wide, -1, reason, sizeof reason, NULL, NULL);
     return pt_fail(err, PTERON_IO_ERROR, "cannot read '%s': %s", path, reason);
@@ -18,7 +19,7 @@ bool pt_path_is_folder(const char *path)
 {
     pt_wide_path wide;
     DWORD attributes = pt_wide_path_of(&wide, "%s", path) ? GetFileAttributesW(wide.text)
-                                                           : INVALID_FILE_ATTRIBUTES;
+                                                          : INVALID_FILE_ATTRIBUTES;
     return attributes != INVALID_FILE_ATTRIBUTES && attributes & FILE_ATTRIBUTE_DIRECTORY;
 }
 
