@@ -175,9 +175,10 @@ static void load_words(const packing *p, int64_t column, int64_t first, int64_t 
     uint8_t shift = (uint8_t)level_shift(p->w->dtype);
     uint32_t levels[2 * PIECE_WORDS], shifts = shift * 0x01010101U;
     int64_t loaded = pt_max(end - k, 0);
-    load_column(p, column, k, end, levels);
-    memset((uint8_t *)levels + loaded, (uint8_t)-shift, (size_t)(count * each - loaded));
-    for (int64_t i = 0; i < count; i++)
+    uint32_t *to = shift == 0 && l->bits == 8 ? words : levels;
+    load_column(p, column, k, end, to);
+    memset((uint8_t *)to + loaded, (uint8_t)-shift, (size_t)(count * each - loaded));
+    for (int64_t i = 0; to == levels && i < count; i++)
         words[i] = l->bits == 8 ? add_bytes(levels[i], shifts)
                                 : add_bytes(levels[2 * i], shifts) |
                                       add_bytes(levels[2 * i + 1], shifts) << 4;
