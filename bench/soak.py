@@ -34,7 +34,8 @@ def write_dynamic_model(path: Path) -> Path:
         x = m.call("aten::mm.out", x, weights, out=m.like(x))
         x = m.call("aten::_softmax.out", x, 1, False, out=m.like(x))
     m.output(x)
-    return program.save(path)
+    program.save(path)
+    return path
 
 
 def watch(name: str, count: int, action: Callable[[], object]) -> list[str]:
