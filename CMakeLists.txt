@@ -14,6 +14,9 @@ set(PTERON_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,u
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT PTERON_SANITIZE)
+  set(PTERON_IS_RELEASE ON)
+endif()
 set(CMAKE_C_FLAGS_RELEASE "-O2")
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
@@ -21,6 +24,7 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+include(CheckSymbolExists)
 include(cmake/helpers.cmake)
 add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
@@ -66,6 +70,9 @@ endforeach()
 # What goes through a model's nodes, and never through its elements.
 pteron_favour_size(format/*.c format/*/*.c format/*/*/*.c passes/*.c plan/*.c runtime/*.c
                    vulkan/kernels/*.c)
+foreach(name emit graph print scalar shape verify ops/control ops/item ops/rules ops/view)
+  pteron_favour_size(graph/${name}.c)
+endforeach()
 
 include(cmake/libraries.cmake)
 

@@ -11,18 +11,25 @@ TEST_ENV ?= .venv/test
 LINT_ENV ?= .venv/lint
 PEERS_ENV ?= .venv/peers
 BENCH_ENV ?= .venv/bench
+PACKAGES_ENV ?= .venv/packages
 ready = $(patsubst %,%/ready,$(filter .venv/%,$(1)))
 
 # Builds in folder $(1) with the options $(2).
 build = cmake -S . -B $(1) -G Ninja $(2) $(CMAKE_FLAGS) && cmake --build $(1)
 ctest = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error
-apps = PTERON_APPS=$(1) $(TEST_ENV)/bin/python -m pytest -q tests/python/test_apps.py -k '$(2)'
+apps = PTERON_APPS=$(1) $(pytest) tests/python/test_apps.py -k '$(2)'
+pytest = $(TEST_ENV)/bin/python -m pytest -q
 files = $(shell git ls-files $(foreach pattern,$(1),'$(pattern)'))
+
+# Fails if the library in folder $(1) has more than $(2) bytes once it is stripped.
+fits = strip -o $(1)/stripped.so $(1)/libpteron.so && wc -c $(1)/stripped.so && \
+  test "$$(wc -c < $(1)/stripped.so)" -le $(2)
 
 export PTERON_LIBRARY := $(CURDIR)/build/libpteron.so
 export PYTHONPATH := $(CURDIR)/python
 
-.PHONY: all everything demo test lint corpus sanitize races fuzz damage reduced tiers arm arm-all peers conformance vulkan-conformance bench real-models clean
+.PHONY: all everything demo test lint corpus sanitize races fuzz damage reduced tiers arm arm-all \
+  windows macos wheels peers conformance vulkan-conformance bench real-models clean
 
 all:
 	$(call build,build)
@@ -36,7 +43,7 @@ demo: all
 
 test: everything $(call ready,$(TEST_ENV))
 	$(call ctest,build)
-	$(TEST_ENV)/bin/python -m pytest -q tests/python
+	$(pytest) tests/python
 
 lint: override CMAKE_FLAGS += -DPTERON_WERROR=ON
 lint: everything $(call ready,$(LINT_ENV))
@@ -53,7 +60,7 @@ lint: everything $(call ready,$(LINT_ENV))
 CORPUS_TESTS := aten coreml* limits mps pte_* tflite_* vulkan_payload xnnpack
 corpus: everything $(call ready,$(TEST_ENV))
 	rm -rf build/corpus
-	PYTHONPATH=fuzz:python $(TEST_ENV)/bin/python -m pytest -q -p record --corpus=build/corpus \
+	PYTHONPATH=fuzz:python $(pytest) -p record --corpus=build/corpus \
 	  $(CORPUS_TESTS:%=tests/python/test_%.py) -k 'not (damage_ or damaged_byte or pays or 4_gb)'
 
 sanitize: corpus
@@ -83,14 +90,14 @@ fuzz: corpus $(call ready,$(PEERS_ENV))
 damage: all
 	python3 tools/damage.py $(SHARED)/models
 
-# Links the command without Vulkan and without each importer in turn. It is not optimized, and
-# gcc then warns of overflows on paths that cannot be taken.
-reduced: override CMAKE_FLAGS += -DPTERON_WERROR=OFF
+# The smallest library, and then the command with each other importer alone.
 reduced:
-	for part in PTE TFLITE COREML; do \
-	  $(call build,build-reduced,-DCMAKE_BUILD_TYPE=None -DPTERON_VULKAN=OFF -DPTERON_PTE=ON \
-	    -DPTERON_TFLITE=ON -DPTERON_COREML=ON -DPTERON_$$part=OFF) || exit; \
-	done
+	$(call build,build-reduced,$(call alone,PTE))
+	$(call fits,build-reduced,1200000)
+	build-reduced/pteron run demo/shapes.pte demo/star.png --labels demo/labels.txt | grep '1. star'
+	$(call build,build-reduced,$(call alone,TFLITE))
+	$(call build,build-reduced,$(call alone,COREML))
+alone = -DPTERON_VULKAN=OFF -DPTERON_PTE=OFF -DPTERON_TFLITE=OFF -DPTERON_COREML=OFF -DPTERON_$(1)=ON
 
 # These need the packages that docs/arm.md lists.
 arm arm-all: $(call ready,$(TEST_ENV))
@@ -105,12 +112,28 @@ tiers: export VK_LAYER_PATH := $(NEW_VULKAN)/share/vulkan/explicit_layer.d
 tiers: export VK_LAYER_MESSAGE_ID_FILTER := VALIDATION-SETTINGS
 tiers:
 	tools/install-vulkan.sh $(NEW_VULKAN)
-	$(call build,build-tiers,-DPTERON_TESTS=ON) -t pteron_command test_vulkan_tiers
+	$(call build,build-tiers,-DPTERON_TESTS=ON) -t pteron pteron_command test_vulkan_tiers
+	$(call fits,build-tiers,2500000)
 	build-tiers/pteron devices | grep 'khr tier'
 	build-tiers/tests/c/test_vulkan_tiers
 
 # ExecuTorch's exporter looks for flatc on the PATH.
 python = PATH="$(abspath $(1))/bin:$$PATH" python
+
+# docs/installing.md lists the packages that these three need.
+windows: all $(call ready,$(TEST_ENV))
+	$(call build,build-windows,--toolchain cmake/x86_64-w64-mingw32.cmake)
+	$(pytest) tests/packages/test_windows.py
+
+macos: export MACOS_PROCESSOR ?= aarch64
+macos: export ZIG := $(abspath $(PACKAGES_ENV))/bin/python-zig
+macos: $(call ready,$(PACKAGES_ENV))
+	$(call build,build-macos-$(MACOS_PROCESSOR),--toolchain cmake/zig-macos.cmake)
+
+wheels: $(call ready,$(PACKAGES_ENV) $(TEST_ENV))
+	PATH="$(abspath $(PACKAGES_ENV))/bin:$$PATH" CMAKE_FLAGS='$(CMAKE_FLAGS)' \
+	  tools/build-wheels.sh x86_64 aarch64
+	$(pytest) tests/packages/test_wheels.py
 
 peers: everything $(call ready,$(PEERS_ENV))
 	$(call python,$(PEERS_ENV)) -m pytest -q tests/peers
@@ -123,18 +146,19 @@ vulkan-conformance: everything $(call ready,$(TEST_ENV))
 
 bench: all $(call ready,$(BENCH_ENV))
 	$(call python,$(BENCH_ENV)) bench/zoo.py $(SHARED) --write
+	$(call python,$(BENCH_ENV)) bench/start_up.py --write
 
 real-models: all $(call ready,$(PEERS_ENV))
 	$(call python,$(PEERS_ENV)) bench/real_models.py --write
 
 clean:
-	rm -rf build build-arm64 build-armhf build-asan build-coverage build-fuzz build-reduced build-tiers \
-	  build-tsan
+	rm -rf build build-*/ dist
 
 .venv/test/ready .venv/lint/ready .venv/peers/ready: tests/requirements.txt
 .venv/lint/ready: tools/requirements.txt
 .venv/peers/ready: tests/peers/requirements.txt
 .venv/bench/ready: bench/requirements.txt
+.venv/packages/ready: tools/requirements-packages.txt
 .venv/%/ready:
 	python3 -m venv $(@D)
 	$(@D)/bin/pip install --quiet --no-compile $(addprefix -r ,$^)

@@ -2,7 +2,7 @@
 
 # A wheel has the library inside the package, and the command on the PATH.
 if(SKBUILD)
-  install(TARGETS pteron LIBRARY DESTINATION pteron)
+  install(TARGETS pteron LIBRARY DESTINATION pteron RUNTIME DESTINATION pteron)
   if(PTERON_COMMAND)
     install(TARGETS pteron_command RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
   endif()

@@ -11,6 +11,18 @@ if(NOT SKBUILD) # A wheel cannot hold the links.
   set_target_properties(pteron PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 endif()
 
+# Unwind tables would be a tenth of the library, so a stack trace through it needs another build
+# type. Packed relocations need glibc 2.36.
+if(PTERON_IS_RELEASE AND CMAKE_EXECUTABLE_FORMAT STREQUAL ELF)
+  target_compile_options(pteron_objects PRIVATE -ffunction-sections -fdata-sections
+                         -fno-asynchronous-unwind-tables -fno-unwind-tables)
+  target_link_options(pteron PRIVATE LINKER:--gc-sections)
+  check_symbol_exists(DT_RELR elf.h PTERON_CAN_PACK_RELOCATIONS)
+  if(PTERON_CAN_PACK_RELOCATIONS AND NOT ANDROID)
+    target_link_options(pteron PRIVATE LINKER:-z,pack-relative-relocs)
+  endif()
+endif()
+
 # An archive's hidden symbols can still clash with an app's. With ELF, linking its objects into one
 # lets them be made local.
 if(CMAKE_EXECUTABLE_FORMAT STREQUAL ELF AND CMAKE_OBJCOPY)
@@ -32,8 +44,7 @@ set_target_properties(pteron_archive PROPERTIES OUTPUT_NAME pteron EXPORT_NAME s
 foreach(library pteron pteron_archive)
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   if(PTERON_HAS_VULKAN)
-    target_include_directories(${library} SYSTEM INTERFACE
-                               $<BUILD_INTERFACE:${PTERON_VULKAN_INCLUDE}>)
+    target_include_directories(${library} SYSTEM INTERFACE $<BUILD_INTERFACE:${PTERON_BORROWED}>)
   endif()
 endforeach()
 add_library(pteron::pteron ALIAS pteron)

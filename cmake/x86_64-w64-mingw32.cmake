@@ -1,9 +1,6 @@
 # Cross-compiles for Windows: cmake -B build-windows --toolchain cmake/x86_64-w64-mingw32.cmake
-# The header-only packages are the build machine's own.
 set(CMAKE_SYSTEM_NAME Windows)
 set(CMAKE_SYSTEM_PROCESSOR AMD64)
 set(CMAKE_C_COMPILER x86_64-w64-mingw32-gcc-posix)
 set(CMAKE_RC_COMPILER x86_64-w64-mingw32-windres)
-set(CMAKE_C_FLAGS_INIT "-idirafter /usr/include")
-set(CMAKE_INCLUDE_PATH /usr/include)
 set(CMAKE_CROSSCOMPILING_EMULATOR wine)

@@ -18,7 +18,6 @@ function(pteron_add_isa isa header options)
   endforeach()
 endfunction()
 
-include(CheckSymbolExists)
 check_symbol_exists(__x86_64__ "" PTERON_IS_X86_64)
 check_symbol_exists(__aarch64__ "" PTERON_IS_AARCH64)
 set(dots dot stacked)
@@ -40,4 +39,11 @@ elseif(PTERON_IS_AARCH64)
   pteron_add_isa(neon arm/neon.h "${neon}" ${loops})
   pteron_add_isa(neondot arm/neon.h "${neon};-march=armv8.2-a+dotprod;-DPT_SIMD_DOT" ${dots})
   target_compile_definitions(pteron_objects PRIVATE PT_WITH_ARM)
+endif()
+
+# Beside those, the portable loops serve only an x86 that is older than AVX2.
+if(PTERON_IS_X86_64 OR PTERON_IS_AARCH64)
+  pteron_favour_size(cpu/loops/*.c)
+  set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/loops/dot.c ${CMAKE_CURRENT_LIST_DIR}/loops/gemm.c
+               APPEND PROPERTY COMPILE_DEFINITIONS SHORT_TILES)
 endif()

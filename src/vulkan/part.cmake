@@ -3,7 +3,7 @@ if(NOT PTERON_VULKAN)
 endif()
 
 find_program(PTERON_GLSLC glslc HINTS $ENV{VULKAN_SDK}/bin)
-find_path(PTERON_VULKAN_INCLUDE vulkan/vulkan_core.h HINTS $ENV{VULKAN_SDK}/include)
+pteron_find_header(PTERON_VULKAN_INCLUDE vulkan/vulkan_core.h HINTS $ENV{VULKAN_SDK}/include)
 if(NOT PTERON_GLSLC OR NOT PTERON_VULKAN_INCLUDE)
   message(STATUS "Building without Vulkan, which needs glslc and the Vulkan headers "
                  "(on Debian: glslc and libvulkan-dev).")
@@ -15,8 +15,9 @@ target_compile_definitions(pteron_objects PRIVATE PT_WITH_VULKAN)
 pteron_add_folders(vulkan vulkan/kernels runtime/vulkan)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
-target_include_directories(pteron_objects SYSTEM PUBLIC ${PTERON_VULKAN_INCLUDE}
-                           PRIVATE ${generated})
+target_include_directories(pteron_objects SYSTEM PRIVATE ${generated})
+pteron_borrow(${PTERON_VULKAN_INCLUDE} vulkan)
+pteron_borrow(${PTERON_VULKAN_INCLUDE} vk_video)
 
 # ---- The tiers of features.h that the tools can build ----
 

@@ -23,7 +23,6 @@ endforeach()
 
 if(PTERON_HAS_VULKAN)
   add_library(mock_layer MODULE mock/layer.c)
-  target_include_directories(mock_layer SYSTEM PRIVATE ${PTERON_VULKAN_INCLUDE})
   set_target_properties(mock_layer PROPERTIES LIBRARY_OUTPUT_DIRECTORY mock)
   configure_file(mock/layer.json mock/layer.json COPYONLY)
   configure_file(mock/validated.json mock/validated.json COPYONLY)

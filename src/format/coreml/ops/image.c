@@ -8,7 +8,7 @@
 
 enum { MOST_RESIZED = 3 };
 
-typedef enum sampling { DEFAULT, UNALIGNED, STRICTLY_ALIGNED, ALIGNED, OFFSET } sampling;
+typedef enum sampling { DEFAULT, NOT_ALIGNED, STRICTLY_ALIGNED, ALIGNED, OFFSET } sampling;
 
 static sampling read_sampling(const pt_mil_call *c)
 {
@@ -35,7 +35,7 @@ static pt_value *sample_places(pt_graph *g, sampling mode, pt_value *span, pt_in
     span = pt_unsqueeze(g, span, -1);
     if (mode == DEFAULT)
         return pt_div(g, pt_mul(g, index, plus(g, span, 1)), total);
-    if (mode == UNALIGNED)
+    if (mode == NOT_ALIGNED)
         return plus(g, pt_mul(g, centres, plus(g, span, 1)), -0.5);
     if (mode == OFFSET)
         return pt_mul(g, centres, pt_clamp(g, span, 1, INFINITY));
@@ -92,9 +92,9 @@ static pt_value *resize_to(pt_graph *g, pt_value *x, const target *t)
         shape.dim[first + i] = t->extents[i];
     x = first > 2 ? pt_flatten(g, x, 0, first - 2) : pt_to_rank(g, x, t->count + 2);
     x = pt_move_axis(g, x, 1, -1);
-    pt_resize_attrs attrs = {t->interpolation, t->mode == DEFAULT     ? PT_SAMPLING_ORIGIN
-                                               : t->mode == UNALIGNED ? PT_SAMPLING_CENTERS
-                                                                      : PT_SAMPLING_CORNERS};
+    pt_resize_attrs attrs = {t->interpolation, t->mode == DEFAULT       ? PT_SAMPLING_ORIGIN
+                                               : t->mode == NOT_ALIGNED ? PT_SAMPLING_CENTERS
+                                                                        : PT_SAMPLING_CORNERS};
     memcpy(attrs.ratio, t->ratios, sizeof attrs.ratio);
     x = suits_primitive(t) ? pt_resize(g, x, &attrs, t->extents) : resize_by_sampling(g, x, t);
     return pt_reshape(g, pt_move_axis(g, x, -1, 1), &shape);
@@ -108,7 +108,7 @@ static pt_value *resize_to_size(pt_mil_call *c)
                 {pt_int_of(g, pt_mil_int(c, "target_size_height", 1)),
                  pt_int_of(g, pt_mil_int(c, "target_size_width", 1))},
                 c->variant,
-                c->variant == PT_LINEAR ? read_sampling(c) : UNALIGNED};
+                c->variant == PT_LINEAR ? read_sampling(c) : NOT_ALIGNED};
     return resize_to(g, pt_mil_tensor(c, "x"), &t);
 }
 
@@ -154,7 +154,7 @@ static pt_value *upsample(pt_mil_call *c)
     if (c->variant == PT_LINEAR && pt_mil_int(c, "align_corners", true))
         t.mode = STRICTLY_ALIGNED;
     else if (c->variant == PT_LINEAR && pt_mil_int(c, "half_pixel_centers", true))
-        t.mode = UNALIGNED;
+        t.mode = NOT_ALIGNED;
     return resize_to(c->g, x, &t);
 }
 
