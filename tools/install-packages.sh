@@ -5,7 +5,7 @@ set -eu
 
 build="gcc libc6-dev make cmake ninja-build libxxhash-dev libjsmn-dev libstb-dev"
 vulkan="glslc libvulkan-dev mesa-vulkan-drivers"
-tests="libcmocka-dev pkg-config vulkan-validationlayers python3-venv ca-certificates"
+tests="libcmocka-dev graphviz pkg-config vulkan-validationlayers python3-venv ca-certificates"
 # shellcheck disable=SC2086 # The lists are meant to be split into words.
 set -- $build $vulkan $tests "$@"
 

@@ -1,7 +1,6 @@
 """pteron.llm, pteron-chat and the C example, on the tiny model of writers.language_models."""
 
 import io
-import json
 
 import numpy as np
 import pytest
@@ -148,10 +147,6 @@ def test_a_seed_repeats_its_draws():
 
 # ---- Text ----
 
-TURNS = (
-    "{% for m in messages %}{{ bos_token }}{{ m.role }}\n{{ m.content }}{{ eos_token }}{% endfor %}"
-    "{% if add_generation_prompt %}{{ bos_token }}assistant\n{% endif %}"
-)
 BRACKETS = """{% for m in messages %}
     {% if m.role == 'system' %}
         {{- raise_exception('no system role') }}
@@ -165,18 +160,7 @@ BRACKETS = """{% for m in messages %}
 
 @pytest.fixture
 def folder(tmp_path):
-    """A tokenizer with a token for each byte, whose template is in its configuration."""
-    alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
-    words = ["<unk>", "<s>", "</s>", *alphabet]
-    words += [f"word{i}" for i in range(len(words), VOCABULARY)]
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({w: i for i, w in enumerate(words)}, []))
-    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.decoder = tokenizers.decoders.ByteLevel()
-    tokenizer.add_special_tokens(words[:3])
-    tokenizer.save(str(tmp_path / "tokenizer.json"))
-    config = {"chat_template": TURNS, "bos_token": {"content": "<s>"}, "eos_token": "</s>"}
-    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
-    return tmp_path
+    return language_models.tokenizer(tmp_path)
 
 
 def text_of(folder, tokens):

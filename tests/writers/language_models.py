@@ -4,7 +4,11 @@ Each token's embedding attends to those before it. It has no other layers, but i
 the whole sequence, so a wrong position or a stale cache shows.
 """
 
+import json
+from pathlib import Path
+
 import numpy as np
+import tokenizers
 
 from writers import pte, tflite
 from writers.flat import f32, i32
@@ -14,6 +18,10 @@ from writers.tflite import Operator, Signature, Subgraph, Tensor, constant, give
 
 VOCABULARY, DEPTH, CONTEXT, STOP = 300, 8, 96, 2
 EMBEDDING, HEAD = floats(VOCABULARY, DEPTH) / 2, floats(DEPTH, VOCABULARY)
+TURNS = (
+    "{% for m in messages %}{{ bos_token }}{{ m.role }}\n{{ m.content }}{{ eos_token }}{% endfor %}"
+    "{% if add_generation_prompt %}{{ bos_token }}assistant\n{% endif %}"
+)
 
 
 def logits_after(tokens: list[int]) -> Array:
@@ -75,3 +83,19 @@ def litert() -> bytes:
     sizes = {"prefill_4": 4, "prefill_16": 16, "decode": 1}
     parts = [_signature(key, index, size) for index, (key, size) in enumerate(sizes.items())]
     return tflite.write(*(part[0] for part in parts), signatures=[part[1] for part in parts])
+
+
+def tokenizer(folder: Path) -> Path:
+    """It has a token for each byte, and its template is in its configuration."""
+    alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    words = ["<unk>", "<s>", "</s>", *alphabet]
+    words += [f"word{i}" for i in range(len(words), VOCABULARY)]
+    made = tokenizers.Tokenizer(tokenizers.models.BPE({w: i for i, w in enumerate(words)}, []))
+    made.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    made.decoder = tokenizers.decoders.ByteLevel()
+    made.add_special_tokens(words[:3])
+    folder.mkdir(exist_ok=True)
+    made.save(str(folder / "tokenizer.json"))
+    config = {"chat_template": TURNS, "bos_token": {"content": "<s>"}, "eos_token": "</s>"}
+    (folder / "tokenizer_config.json").write_text(json.dumps(config))
+    return folder
