@@ -37,7 +37,11 @@ elseif(PTERON_IS_AARCH64)
   # gcc's first scheduling pass hoists a tile's loads until its sums no longer fit in the registers.
   set(neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
   pteron_add_isa(neon arm/neon.h "${neon}" ${loops})
-  pteron_add_isa(neondot arm/neon.h "${neon};-march=armv8.2-a+dotprod;-DPT_SIMD_DOT" ${dots})
+  check_symbol_exists(__ARM_FEATURE_DOTPROD "" PTERON_TARGET_HAS_DOT)
+  if(NOT PTERON_TARGET_HAS_DOT)
+    list(APPEND neon -march=armv8.2-a+dotprod)
+  endif()
+  pteron_add_isa(neondot arm/neon.h "${neon};-DPT_SIMD_DOT" ${dots})
   target_compile_definitions(pteron_objects PRIVATE PT_WITH_ARM)
 endif()
 
