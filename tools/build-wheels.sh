@@ -26,8 +26,6 @@ for processor in "$@"; do
         CMAKE_TOOLCHAIN_FILE=$work/cmake/manylinux.cmake CMAKE_ARGS=${CMAKE_FLAGS:-} \
         python -m build --wheel --outdir "$work/$processor" "$work"
 
-    # It fails if the wheel needs a newer C library, or any other library. `auto` is the only
-    # platform that it takes for another processor's wheel.
-    auditwheel repair --plat auto --wheel-dir dist "$work/$processor"/*.whl
-    ls dist/*"manylinux_${glibc/./_}_$processor"*.whl
+    # This tags the wheel with the oldest C library that it can run on.
+    auditwheel repair --wheel-dir dist "$work/$processor"/*.whl
 done

@@ -1,6 +1,7 @@
 """What `make wheels` leaves in dist/, and pip's other ways in, away from the checkout."""
 
 import os
+import re
 import shutil
 import sys
 import tarfile
@@ -23,7 +24,7 @@ assert (importlib.resources.files(pteron) / "py.typed").is_file()
 
 
 def wheel(processor):
-    (path,) = (ROOT / "dist").glob(f"pteron-*-py3-none-*manylinux_2_28_{processor}*.whl")
+    (path,) = (ROOT / "dist").glob(f"pteron-*-py3-none-manylinux*_{processor}.whl")
     return path
 
 
@@ -62,6 +63,7 @@ def test_a_clone_installs_and_without_a_shader_compiler_has_the_cpu(monkeypatch)
 
 @pytest.mark.parametrize("processor", PROCESSORS)
 def test_a_wheel_runs_on_the_oldest_c_library(processor):
+    assert int(re.search(r"manylinux_2_(\d+)", wheel(processor).name)[1]) <= 28
     with zipfile.ZipFile(wheel(processor)) as archive:
         archive.extractall("wheel")
         (command,) = (name for name in archive.namelist() if name.endswith("/scripts/pteron"))
