@@ -70,6 +70,9 @@ static void build_and_check_sharing(test_builder *t)
     assert_ptr_equal(pt_root(flat), x);
     assert_ptr_equal(pt_reshape(g, pt_swap_axes(g, flat, 0, 1), &shape), x);
     assert_ptr_equal(pt_binary_real(g, PT_FN_ADD, x, 2), pt_binary_real(g, PT_FN_ADD, x, 2));
+    /* These two order ties differently. */
+    assert_true(pt_top_k(g, x, 2, shape.dim[2], true).indices->node->attrs.sort.unstable);
+    assert_false(pt_sort(g, x, 2, shape.dim[2], true).indices->node->attrs.sort.unstable);
 
     double number;
     assert_true(

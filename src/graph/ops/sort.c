@@ -96,7 +96,7 @@ const pt_op_info pt_op_sort = {
     .min_inputs = 1,
     .max_inputs = 1,
     .traits = PT_TRAIT_KERNEL,
-    .attrs_size = sizeof(int32_t),
+    .attrs_size = sizeof(pt_sort_attrs),
     .infer = sort_infer,
     .reference = sort_reference,
 };
