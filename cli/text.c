@@ -69,8 +69,11 @@ static bool is_printable(uint32_t code)
     static const uint32_t hidden[][2] = {
         {0, 0x1f},        /* The controls that start a terminal's escapes... */
         {0x7f, 0x9f},     /* ...and their 8-bit forms. */
-        {0x2028, 0x202e}, /* Line separators, and what turns the rest of a line around. */
-        {0x2066, 0x2069}, {NOT_A_CHARACTER, NOT_A_CHARACTER},
+        {0x61c, 0x61c},   /* The marks of direction: Arabic's... */
+        {0x200e, 0x200f}, /* ...and the other two. */
+        {0x2028, 0x202e}, /* Line separators, and what turns the rest of a line around... */
+        {0x2066, 0x2069}, /* ...or a part of it. */
+        {NOT_A_CHARACTER, NOT_A_CHARACTER},
     };
     for (size_t i = 0; i < COUNT(hidden); i++)
         if (code >= hidden[i][0] && code <= hidden[i][1])

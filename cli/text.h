@@ -49,7 +49,7 @@ static inline signature outputs_of(const pteron_method_info *method)
 /* Such as "'x', 'y'". */
 phrase names_in(signature side);
 
-/* Control characters and bytes that are not UTF-8 come out as '?'. */
+/* Controls, marks that reorder text and bytes that are not UTF-8 come out as '?'. */
 void print_text(FILE *stream, const char *text);
 
 /* Prints a JSON string, with its quotes. */

@@ -369,6 +369,7 @@ def test_labels_that_do_not_suit_are_refused(rank, contents, text):
 def test_names_are_printed_as_plain_text(rank, tmp_path):
     assert top_labels(rank([2, 1], b"\x1b[2Ja\xc2\x9b\nb\xff\xc0\x80")) == ["?[2Ja?", "b???"]
     assert top_labels(rank([2, 1], "a\u202eb\nc\u2028d".encode())) == ["a?b", "c?d"]
+    assert top_labels(rank([2, 1], "a\u200e\u200fb\nc\u061cd".encode())) == ["a??b", "c?d"]
     name = 'a"\\\x1b[2J\n\x9bé'
     model = programs.identity(np.float32, (1,), method=name).save(tmp_path / "m.pte")
     assert json.loads(pteron("bench", "--json", "--runs=1", model))["method"] == name
