@@ -2,7 +2,7 @@
 
 #include "base/checked.h"
 
-_Static_assert(sizeof(pt_piece) <= PT_ALIGNMENT, "the bytes of a piece follow its header");
+_Static_assert(sizeof(pt_heap_piece) <= PT_ALIGNMENT, "the bytes of a piece follow its header");
 
 void pt_heap_init(pt_heap *heap, pteron_block block, size_t reserved,
                   const pteron_allocator *source)
@@ -16,7 +16,7 @@ static size_t list_for(size_t bytes)
     return (size_t)(63 - __builtin_clzll(bytes));
 }
 
-static void set_gap(pt_heap *heap, pt_piece *piece, size_t gap)
+static void set_gap(pt_heap *heap, pt_heap_piece *piece, size_t gap)
 {
     if (piece->gap) {
         *piece->gap_link = piece->next_gap;
@@ -33,17 +33,17 @@ static void set_gap(pt_heap *heap, pt_piece *piece, size_t gap)
     }
 }
 
-static bool fits_better(const pt_piece *a, const pt_piece *b)
+static bool fits_better(const pt_heap_piece *a, const pt_heap_piece *b)
 {
     return !b || (a->gap != b->gap ? a->gap < b->gap : a->end < b->end);
 }
 
 /* The piece before the first of the tightest gaps, or else the last piece. */
-static pt_piece *piece_to_follow(const pt_heap *heap, size_t bytes)
+static pt_heap_piece *piece_to_follow(const pt_heap *heap, size_t bytes)
 {
-    pt_piece *best = NULL;
+    pt_heap_piece *best = NULL;
     for (size_t list = list_for(bytes); list < PT_COUNT(heap->gaps) && !best; list++)
-        for (pt_piece *piece = heap->gaps[list]; piece; piece = piece->next_gap)
+        for (pt_heap_piece *piece = heap->gaps[list]; piece; piece = piece->next_gap)
             if (piece->gap >= bytes && fits_better(piece, best))
                 best = piece;
     return best ? best : heap->last;
@@ -55,20 +55,20 @@ static void *allocate(void *context, size_t size, size_t alignment)
     if (alignment > PT_ALIGNMENT || size > PTRDIFF_MAX)
         return NULL;
     size_t bytes = PT_ALIGNMENT + pt_round_up(size, PT_ALIGNMENT), end;
-    pt_piece *before = piece_to_follow(heap, bytes);
+    pt_heap_piece *before = piece_to_follow(heap, bytes);
     if (!pt_checked_add(before->end, bytes, &end))
         return NULL;
     heap->peak = end > heap->peak ? end : heap->peak;
 
-    pt_piece *piece = NULL;
+    pt_heap_piece *piece = NULL;
     if (!heap->block.memory)
         piece = pt_allocate(&heap->source, PT_ALIGNMENT + size);
     else if (end <= heap->block.size)
-        piece = (pt_piece *)((char *)heap->block.memory + before->end);
+        piece = (pt_heap_piece *)((char *)heap->block.memory + before->end);
     if (!piece)
         return NULL;
 
-    *piece = (pt_piece){end, 0, before, before->next};
+    *piece = (pt_heap_piece){end, 0, before, before->next};
     *(before->next ? &before->next->previous : &heap->last) = piece;
     set_gap(heap, piece, before->next ? before->gap - bytes : 0);
     set_gap(heap, before, 0);
@@ -79,7 +79,8 @@ static void *allocate(void *context, size_t size, size_t alignment)
 static void release(void *context, void *memory)
 {
     pt_heap *heap = context;
-    pt_piece *piece = (pt_piece *)((char *)memory - PT_ALIGNMENT), *before = piece->previous;
+    pt_heap_piece *piece = (pt_heap_piece *)((char *)memory - PT_ALIGNMENT),
+                  *before = piece->previous;
     set_gap(heap, before, piece->next ? piece->end + piece->gap - before->end : 0);
     set_gap(heap, piece, 0);
     *(piece->next ? &piece->next->previous : &heap->last) = before;

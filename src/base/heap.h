@@ -9,19 +9,19 @@
 #include "base/memory.h"
 
 /* What comes before the bytes of each piece. */
-typedef struct pt_piece {
+typedef struct pt_heap_piece {
     size_t end, gap; /* Its end in the block, and the free bytes between that and the next piece. */
-    struct pt_piece *previous, *next;
-    struct pt_piece *next_gap, **gap_link; /* In the list for the size of its gap. */
-} pt_piece;
+    struct pt_heap_piece *previous, *next;
+    struct pt_heap_piece *next_gap, **gap_link; /* In the list for the size of its gap. */
+} pt_heap_piece;
 
 /* For one thread at a time. It must not move. */
 typedef struct pt_heap {
     pteron_block block;
     pteron_allocator source; /* Where the block has no memory. */
     size_t peak;             /* The most that it has needed, whether or not that fitted. */
-    pt_piece start, *last;
-    pt_piece *gaps[64]; /* List i has the gaps of 2^i bytes, up to twice that. */
+    pt_heap_piece start, *last;
+    pt_heap_piece *gaps[64]; /* List i has the gaps of 2^i bytes, up to twice that. */
 } pt_heap;
 
 /* The block is aligned to PT_ALIGNMENT. Its first `reserved` bytes are left alone. */
