@@ -25,8 +25,7 @@ static double first_overflow(const pt_tensor *t)
 void pt_declared_watch(pt_declared *declared, const pt_node *node, const pt_tensor *in,
                        const char *origin)
 {
-    if (!declared || node->op != PT_OP_MAP || node->map->step_count != 1 ||
-        node->map->steps[0].fn != PT_FN_CAST || !pt_is_half(node->out->dtype))
+    if (!declared || !pt_is_one_step(node, PT_FN_CAST) || !pt_is_half(node->out->dtype))
         return;
     declared->roundings++;
     if (declared->overflow != 0 || node->out->dtype != PTERON_FLOAT16)

@@ -131,6 +131,13 @@ struct pt_node {
     pt_node *previous, *next;
 };
 
+/* Whether the node is a map of that one function. It may be NULL. */
+static inline bool pt_is_one_step(const pt_node *node, pt_fn fn)
+{
+    return node && node->op == PT_OP_MAP && node->map->step_count == 1 &&
+           node->map->steps[0].fn == fn;
+}
+
 /* Nodes in the order that they take effect. A block may use the values of those around it. */
 struct pt_block {
     pt_block *parent;

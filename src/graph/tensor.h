@@ -53,6 +53,15 @@ static inline bool pt_index_next(int64_t *index, const int64_t *shape, int rank)
     return false;
 }
 
+/* Sets `index` to that of element number `element` in row-major order, which must be inside. */
+static inline void pt_index_of(int64_t *index, const int64_t *shape, int rank, int64_t element)
+{
+    while (rank--) {
+        index[rank] = element % shape[rank];
+        element /= shape[rank];
+    }
+}
+
 /* Storing wraps an integer and rounds a float. */
 pt_number pt_tensor_load(const pt_tensor *t, int64_t position);
 double pt_tensor_load_real(const pt_tensor *t, int64_t position); /* Whatever its dtype. */

@@ -132,9 +132,8 @@ static bool narrows_a_product(const pt_graph *g, const pt_node *map)
 /* Doing this again in each reader costs less than reading its wider result. */
 static bool only_widens(const pt_node *map)
 {
-    pt_fn fn = (pt_fn)map->map->steps[0].fn;
-    return map->map->step_count == 1 && map->input_count == 1 &&
-           (fn == PT_FN_CAST || fn == PT_FN_DEQUANTIZE) &&
+    return map->input_count == 1 &&
+           (pt_is_one_step(map, PT_FN_CAST) || pt_is_one_step(map, PT_FN_DEQUANTIZE)) &&
            pteron_dtype_bits(map->in[0]->dtype) < pteron_dtype_bits(map->out->dtype);
 }
 

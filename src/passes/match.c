@@ -6,11 +6,8 @@ enum { MAX_CHAIN = 16 };
 
 pt_value *const *pt_match(const pt_value *v, pt_fn fn)
 {
-    const pt_node *node = v ? v->node : NULL;
-    if (!node || node->op != PT_OP_MAP || node->map->step_count != 1 ||
-        node->map->steps[0].fn != fn || (int)node->input_count != pt_fn_arity(fn))
-        return NULL;
-    return node->in;
+    bool matches = v && pt_is_one_step(v->node, fn) && (int)v->node->input_count == pt_fn_arity(fn);
+    return matches ? v->node->in : NULL;
 }
 
 pt_value *pt_match_number(const pt_value *v, pt_fn fn, double *number)

@@ -132,15 +132,13 @@ static double tolerance_of(const pt_comparison *c)
 static void describe(const pt_comparison *c, int64_t first, int64_t wrong, pt_text *how)
 {
     const pt_tensor *want = &c->want;
-    int64_t count = pt_tensor_count(want), rest = count;
+    int64_t count = pt_tensor_count(want), index[PT_MAX_RANK];
+    pt_index_of(index, want->shape, want->rank, first);
     pt_append(how->text, sizeof how->text,
               "%" PRId64 " of the %" PRId64 " elements of %s differ, and [", wrong, count,
               pt_type_text(want->dtype, want->rank, want->shape).text);
-    for (int axis = 0; axis < want->rank; axis++) {
-        rest /= want->shape[axis];
-        pt_append(how->text, sizeof how->text, "%s%" PRId64, axis ? ", " : "",
-                  first / rest % want->shape[axis]);
-    }
+    for (int axis = 0; axis < want->rank; axis++)
+        pt_append(how->text, sizeof how->text, "%s%" PRId64, axis ? ", " : "", index[axis]);
     pt_append(how->text, sizeof how->text, "] is %.9g, wanted %.9g",
               pt_tensor_load_real(&c->got, first), pt_tensor_load_real(want, first));
 }

@@ -22,10 +22,7 @@ static pteron_status read_integer(pt_executable *e, const pt_host_ref *ref, int6
     pt_tensor t;
     int64_t index[PT_MAX_RANK] = {0};
     PT_TRY(pt_slot_locate(e, ref, &t, err));
-    for (int axis = t.rank - 1; axis >= 0; axis--) {
-        index[axis] = element % t.shape[axis];
-        element /= t.shape[axis];
-    }
+    pt_index_of(index, t.shape, t.rank, element);
     *out = pt_tensor_load(&t, pt_tensor_position(&t, index)).i;
     return PTERON_OK;
 }

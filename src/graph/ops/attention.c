@@ -13,6 +13,12 @@ static bool check_operand(pt_graph *g, const pt_value *x, const char *subject)
            pt_check_dtype(g, x->dtype, PTERON_FLOAT32, subject);
 }
 
+static bool check_operands(pt_graph *g, const pt_value *q, const pt_value *k, const pt_value *v)
+{
+    return check_operand(g, q, "attention's query") && check_operand(g, k, "attention's key") &&
+           check_operand(g, v, "attention's value");
+}
+
 static void check_keys_and_values(pt_graph *g, const pt_value *q, const pt_value *k,
                                   const pt_value *v)
 {
@@ -37,8 +43,7 @@ static void attention_infer(pt_graph *g, pt_node *node)
     const pt_value *v = node->in[PT_ATTENTION_V];
     const pt_value *mask = node->in[PT_ATTENTION_MASK];
     const pt_value *position = node->in[PT_ATTENTION_POSITION];
-    if (!check_operand(g, q, "attention's query") || !check_operand(g, k, "attention's key") ||
-        !check_operand(g, v, "attention's value"))
+    if (!check_operands(g, q, k, v))
         return;
     check_keys_and_values(g, q, k, v);
 
@@ -164,8 +169,7 @@ static pt_value *for_each_batch(pt_graph *g, pt_value *x, const pt_value *q)
 pt_value *pt_attention(pt_graph *g, pt_value *q, pt_value *k, pt_value *v, pt_value *mask,
                        pt_int position, pt_attention_attrs attrs)
 {
-    if (!check_operand(g, q, "attention's query") || !check_operand(g, k, "attention's key") ||
-        !check_operand(g, v, "attention's value"))
+    if (!check_operands(g, q, k, v))
         return g->stand_in;
     pt_value *in[PT_ATTENTION_INPUTS] = {q};
     in[PT_ATTENTION_K] = for_each_batch(g, k, q);

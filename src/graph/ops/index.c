@@ -267,9 +267,7 @@ pt_value *pt_update_slice(pt_graph *g, pt_value *x, int64_t axis, pt_int start, 
     if (count == extent && step == 1)
         return pt_broadcast(g, part, &x->shape);
 
-    pt_value *index = pt_iota(g, count);
-    index = pt_mul(g, index, pt_integer(g, PTERON_INT64, step));
-    index = pt_add(g, index, pt_int_tensor(g, start));
+    pt_value *index = pt_slice_indices(g, start, count, step);
     return pt_scatter(g, x, axis, &index, 1, false, part, PT_COMBINE_SET);
 }
 

@@ -224,12 +224,9 @@ static pt_int trace(tracer *t, pt_value *x, int64_t element)
     if (t->budget-- <= 0 || pt_is_float(x->dtype) || !has_static_layout(x) || element < 0 ||
         element >= pt_count(g, x)->offset || !pt_graph_ok(g))
         return NULL;
-    int64_t index[PT_MAX_RANK] = {0}, rest = element;
-    for (int axis = x->shape.rank - 1; axis >= 0; axis--) {
-        index[axis] = rest % x->shape.dim[axis]->offset;
-        rest /= x->shape.dim[axis]->offset;
-    }
-    pt_tensor constant;
+    int64_t index[PT_MAX_RANK] = {0};
+    pt_tensor view = pt_value_tensor(x, NULL), constant;
+    pt_index_of(index, view.shape, view.rank, element);
     if (x->layout)
         return trace_at(t, x, index);
     if (pt_constant_tensor(x, &constant))

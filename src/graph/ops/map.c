@@ -113,12 +113,6 @@ static bool argument_is(const pt_node *node, int i, double wanted)
     return x && pt_is_uniform(x, &number) && number == wanted;
 }
 
-static bool is_one_step(const pt_node *node, pt_fn fn)
-{
-    return node && node->op == PT_OP_MAP && node->map->step_count == 1 &&
-           node->map->steps[0].fn == fn;
-}
-
 static bool holds_every_value(pteron_dtype wide, pteron_dtype narrow)
 {
     if (pt_is_float(narrow))
@@ -135,7 +129,7 @@ static pt_value *simplify_cast(pt_graph *g, pt_value *a, pteron_dtype dtype)
 {
     if (a->dtype == dtype)
         return a;
-    pt_value *source = is_one_step(a->node, PT_FN_CAST) ? argument(a->node, 0) : NULL;
+    pt_value *source = pt_is_one_step(a->node, PT_FN_CAST) ? argument(a->node, 0) : NULL;
     if (!source || !pt_shape_same(&source->shape, &a->shape) ||
         !holds_every_value(a->dtype, source->dtype))
         return NULL;
@@ -154,11 +148,11 @@ static pt_value *unchanged_argument(const pt_node *node)
         {PT_FN_MUL, 1, 1}, {PT_FN_DIV, 0, 1}, {PT_FN_POW, 0, 1},
     };
     for (size_t i = 0; i < PT_COUNT(identities); i++) {
-        if (is_one_step(node, identities[i].fn) &&
+        if (pt_is_one_step(node, identities[i].fn) &&
             argument_is(node, 1 - identities[i].kept, identities[i].neutral))
             return argument(node, identities[i].kept);
     }
-    bool unbounded = is_one_step(node, PT_FN_CLAMP) && argument_is(node, 1, -INFINITY) &&
+    bool unbounded = pt_is_one_step(node, PT_FN_CLAMP) && argument_is(node, 1, -INFINITY) &&
                      argument_is(node, 2, INFINITY);
     return unbounded ? argument(node, 0) : NULL;
 }
@@ -169,9 +163,9 @@ static pt_value *map_simplify(pt_graph *g, const pt_node *node)
     pt_value *a = kept ? kept : argument(node, 0);
     if (!a || !pt_shape_same(&a->shape, &node->out->shape))
         return NULL;
-    if (is_one_step(node, PT_FN_CAST))
+    if (pt_is_one_step(node, PT_FN_CAST))
         return simplify_cast(g, a, node->out->dtype);
-    if (is_one_step(node, PT_FN_POW) && argument_is(node, 1, 2))
+    if (pt_is_one_step(node, PT_FN_POW) && argument_is(node, 1, 2))
         return pt_mul(g, a, a);
     return kept;
 }
@@ -183,7 +177,7 @@ static pteron_status map_reference(const pt_node *node, const pt_tensor *in, con
 {
     (void)err;
     /* A NaN's bits would not survive being loaded as a number. */
-    if (is_one_step(node, PT_FN_BITCAST) && node->input_count == 1 && argument(node, 0) &&
+    if (pt_is_one_step(node, PT_FN_BITCAST) && node->input_count == 1 && argument(node, 0) &&
         out->dtype != PTERON_BOOL) {
         pt_tensor_copy(in, pt_tensor_start(out));
         return PTERON_OK;

@@ -157,6 +157,13 @@ pt_value *pt_with_an_axis(pt_graph *g, pt_value *x)
     return x->shape.rank ? x : pt_to_rank(g, x, 1);
 }
 
+pt_value *pt_slice_indices(pt_graph *g, pt_int start, pt_int count, int64_t step)
+{
+    pt_value *index = pt_iota(g, count);
+    index = pt_mul(g, index, pt_integer(g, PTERON_INT64, step));
+    return pt_add(g, index, pt_int_tensor(g, start));
+}
+
 int pt_order_axes_last(int rank, uint32_t axes, int32_t *order)
 {
     int others = 0;

@@ -56,6 +56,9 @@ pt_value *pt_stretch(pt_graph *g, pt_value *x, const pt_shape *shape);
 /* Rank 0 becomes rank 1, as pt_axis takes it. */
 pt_value *pt_with_an_axis(pt_graph *g, pt_value *x);
 
+/* The places that a slice takes, as int64 of rank 1. */
+pt_value *pt_slice_indices(pt_graph *g, pt_int start, pt_int count, int64_t step);
+
 /* Fills in the order that moves `axes`, a bit for each, behind the others, and returns how many
  * others there are. */
 int pt_order_axes_last(int rank, uint32_t axes, int32_t *order);

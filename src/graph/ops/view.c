@@ -337,8 +337,7 @@ pt_value *pt_slice(pt_graph *g, pt_value *x, int64_t axis, pt_int start, pt_int 
     /* A view's offset is part of a plan. One that changes with every run is an index instead. */
     if (start->from_data && !pt_is_packed(x->dtype)) {
         require_inside(g, x->shape.dim[at], start, count, step);
-        pt_value *steps = pt_mul(g, pt_iota(g, count), pt_integer(g, PTERON_INT64, step));
-        pt_value *index = pt_add(g, steps, pt_int_tensor(g, start));
+        pt_value *index = pt_slice_indices(g, start, count, step);
         return pt_gather(g, x, at, &index, 1, false);
     }
     pt_node spec = {.op = PT_OP_SLICE, .scalar_count = 1, .scalars = &start, .shape = x->shape};
