@@ -155,8 +155,8 @@ typedef struct pteron_tensor_info {
     const float *mean;
     const float *std;
 
-    uint32_t
-        sample_rate; /* In hertz, for an input that takes sound; 0 where the file does not say. */
+    /* In hertz, for an input that takes sound; 0 where the file does not say. */
+    uint32_t sample_rate;
 
     size_t label_count; /* The classes of an output's last axis, where the file names them. */
     const char *const *labels;
@@ -172,7 +172,8 @@ typedef struct pteron_tensor_info {
 /* Computes an operator that Pteron does not know. Numbers and lists of numbers among its arguments
  * arrive as tensors of rank 0 and 1. Each output arrives with memory for the shape that the file
  * declares; where that shape is only a bound, the function may lower its extents. It runs on the
- * thread that called pteron_session_run. To fail, it writes err->message and returns a status. */
+ * thread that called pteron_session_run. To fail, it writes err->message and returns a status,
+ * which the run then returns: PTERON_CUSTOM_ERROR, unless another says more. */
 typedef pteron_status (*pteron_custom_function)(void *context, const pteron_tensor *inputs,
                                                 size_t input_count, pteron_tensor *outputs,
                                                 size_t output_count, pteron_error *err);
@@ -340,8 +341,8 @@ typedef struct pteron_device_options {
      * "reference"  Each operator's scalar definition, with nothing fused: slow, for comparison. */
     const char *name;
 
-    /* CPU threads, the caller's among them. 0: the environment's PTERON_THREADS, or else as many as
-     * the process has. */
+    /* CPU threads, the caller's among them, up to 1,024. 0: the environment's PTERON_THREADS, or
+     * else as many as the process has. */
     uint32_t threads;
 
     const char *cache_dir; /* A private folder that may keep compiled pipelines. NULL: none. */
@@ -475,7 +476,8 @@ PTERON_API void pteron_session_free(pteron_session *session);
 
 /* The device that the session computes on, which it holds. If "auto" found a GPU and that runs out
  * of memory or is lost, the session moves to the CPU and makes the call again. It stays, and fails,
- * while it has pools, a GPU's buffer bound, or state that has changed since the last full reset. */
+ * while it has pools, a GPU's buffer bound, or state that has changed since the last full reset.
+ * The caller does not free the result. */
 PTERON_API pteron_device *pteron_session_device(const pteron_session *session);
 
 /* Checks and optimizes a method, packs its weights and builds its pipelines, or refuses it if it

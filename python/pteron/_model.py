@@ -108,10 +108,9 @@ class Model:
         """Puts the model on a device: "cpu", "vulkan", "vulkan:N", "auto" or "reference".
 
         `threads` counts CPU threads, and 0 takes PTERON_THREADS or else as many as the process
-        has. A `precision` of
-        "f16" or "bf16" lets the device use that type where it is faster. `cache_dir` may keep
-        compiled pipelines. Sessions with the same `device`, `threads` and `cache_dir` share one
-        device. With `profile`, Session.steps gives the time of each step.
+        has. A `precision` of "f16" or "bf16" lets the device use that type where it is faster.
+        `cache_dir` may keep compiled pipelines. Sessions with the same `device`, `threads` and
+        `cache_dir` share one device. With `profile`, Session.steps gives the time of each step.
         """
         opened = open_devices.get(device, threads, cache_dir)
         return Session(self._handle, opened, precision, profile)

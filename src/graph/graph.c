@@ -152,8 +152,8 @@ static void use_inputs(const pt_node *node)
         return;
     }
     for (uint32_t i = 0; i < node->input_count; i++) {
-        bool repeated =
-            false; /* Only a map's repeats matter to fusion, and a map has few inputs. */
+        /* Only a map's repeats matter to fusion, and a map has few inputs. */
+        bool repeated = false;
         for (uint32_t j = 0; j < i && node->op == PT_OP_MAP; j++)
             repeated |= node->in[j] == node->in[i];
         if (node->in[i] && !repeated)

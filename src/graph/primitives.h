@@ -76,8 +76,8 @@ typedef enum pt_op {
 
     PT_OP_SCAN, /* The running sum, product, minimum or maximum along `axis`, inclusive. */
 
-    /* The first node->shape[last] of the last axis in stable order, and their int64 indices. NaN is
-     * the greatest. */
+    /* The first node->shape[last] of the last axis in order, and their int64 indices. NaN is the
+     * greatest. The order is stable unless the attributes say otherwise. */
     PT_OP_SORT,
 
     /* The discrete Fourier transform of floats [..., n, 2], for any n, not normalised. */
@@ -140,13 +140,13 @@ typedef enum pt_op {
 typedef enum pt_product_input {
     PT_PRODUCT_X,
     PT_PRODUCT_W,
-    PT_PRODUCT_BIAS,    /* [outputs] */
-    PT_PRODUCT_X_SCALE, /* float32 [1], or one for each index of x's first axis when w has no batch.
-                         */
-    PT_PRODUCT_X_ZERO,  /* float32, of x_scale's shape. */
-    PT_PRODUCT_W_SCALE, /* [blocks, outputs]. A matmul's k is cut into equal blocks; conv has one.
-                         */
-    PT_PRODUCT_W_ZERO,  /* Of w_scale's shape. */
+    PT_PRODUCT_BIAS, /* [outputs] */
+    /* float32 [1], or one for each index of x's first axis when w has no batch. */
+    PT_PRODUCT_X_SCALE,
+    PT_PRODUCT_X_ZERO, /* float32, of x_scale's shape. */
+    /* [blocks, outputs]. A matmul's k is cut into equal blocks; conv has one. */
+    PT_PRODUCT_W_SCALE,
+    PT_PRODUCT_W_ZERO, /* Of w_scale's shape. */
     PT_PRODUCT_INPUTS
 } pt_product_input;
 
@@ -154,8 +154,8 @@ typedef enum pt_attention_input {
     PT_ATTENTION_Q,
     PT_ATTENTION_K,
     PT_ATTENTION_V,
-    PT_ATTENTION_MASK, /* Optional float32 of rank 4 that broadcasts to [batch, heads, queries,
-                          keys]. */
+    /* Optional float32 of rank 4 that broadcasts to [batch, heads, queries, keys]. */
+    PT_ATTENTION_MASK,
 
     /* Optional int64 of rank 0, which makes the attention causal: query i sees only the keys up to
      * position + i, and later ones are not read. */
@@ -243,8 +243,8 @@ typedef struct pt_pool_attrs {
 typedef struct pt_resize_attrs {
     pt_interpolation interpolation;
     pt_sampling sampling;
-    float
-        ratio[3]; /* If not 0, it replaces r. Positions are computed in float32 for a float32 x. */
+    /* If not 0, it replaces r. Positions are computed in float32 unless x is float64. */
+    float ratio[3];
 } pt_resize_attrs;
 
 typedef struct pt_pad_attrs {

@@ -7,9 +7,7 @@ enum { MAX_AMOUNT = 1024 }; /* Of a pad that is worth taking in. */
 
 static bool fills_with(const pt_node *pad, double *fill)
 {
-    *fill = 0;
-    bool is_given = pad->input_count > 1 && pad->in[1];
-    return pad->attrs.pad.mode == PT_PAD_CONSTANT && (!is_given || pt_is_uniform(pad->in[1], fill));
+    return pad->attrs.pad.mode == PT_PAD_CONSTANT && pt_is_uniform(pad->in[1], fill);
 }
 
 /* A conv pads with the real zero. */

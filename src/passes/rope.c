@@ -50,8 +50,8 @@ static pt_value *negated(pt_value *v)
 
 static pt_value *as_rotated_halves(pt_graph *g, const pt_value *plain, const pt_value *rotated)
 {
-    pt_value *const *left = pt_match(plain, PT_FN_MUL), *const *right =
-                                                            pt_match(rotated, PT_FN_MUL);
+    pt_value *const *left = pt_match(plain, PT_FN_MUL);
+    pt_value *const *right = pt_match(rotated, PT_FN_MUL);
     for (int choice = 0; left && right && choice < 4; choice++) {
         pt_value *x = left[choice & 1], *cos = left[!(choice & 1)];
         pt_value *sin = right[!(choice >> 1)];
@@ -85,8 +85,8 @@ static pt_value *pairs_of(pt_graph *g, pt_value *a, const pt_value *b, bool inte
 static pt_value *as_complex_product(pt_graph *g, const pt_node *concat)
 {
     pt_value *real = pt_unreshaped(concat->in[0]), *imaginary = pt_unreshaped(concat->in[1]);
-    pt_value *const *difference = pt_match(real, PT_FN_SUB), *const *sum =
-                                                                 pt_match(imaginary, PT_FN_ADD);
+    pt_value *const *difference = pt_match(real, PT_FN_SUB);
+    pt_value *const *sum = pt_match(imaginary, PT_FN_ADD);
     pt_value *const *first = difference ? pt_match(difference[0], PT_FN_MUL) : NULL;
     pt_value *const *second = difference ? pt_match(difference[1], PT_FN_MUL) : NULL;
     bool interleaved = pt_int_is(pt_dim(g, concat->out, -1), 2);

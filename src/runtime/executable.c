@@ -1,5 +1,4 @@
-/* Preparing a graph: the passes, the schedule, the back ends' weights, and what plans can be made.
- */
+/* Preparing a graph: the passes, the schedule, the back ends' weights and the first plans. */
 #include "runtime/executable.h"
 
 #include "base/checked.h"

@@ -11,8 +11,8 @@ typedef struct pt_slot {
     pt_buffer *on_device; /* The app's buffer on a GPU that has it, if any, */
     size_t size;          /* and how much of that. */
 
-    const pt_binding
-        *destination; /* Where the stage that computes it should leave it, if it fits. */
+    /* Where the stage that computes it should leave it, if it fits. */
+    const pt_binding *destination;
 
     void *memory; /* The session's, kept from run to run. */
     size_t capacity;
