@@ -44,8 +44,11 @@ pteron_status pt_state_store_add(pt_state_store *store, const pt_graph *g, ptero
         entry = entry ? entry : add_entry(store, state);
         if (entry &&
             !pt_state_has_type(state, entry->info.dtype, entry->info.rank, entry->info.shape))
-            return pt_fail(err, PTERON_BAD_MODEL, "two methods give the state '%s' different types",
-                           state->name);
+            return pt_fail(
+                err, PTERON_BAD_MODEL, "the state '%s' is %s in one method and %s in another",
+                state->name,
+                pt_type_text(entry->info.dtype, entry->info.rank, entry->info.shape).text,
+                pt_type_text(state->dtype, state->initial.rank, state->initial.shape).text);
         bool lacks_initial = entry && !entry->initial && state->initial.data;
         if (!entry || (lacks_initial && !keep_initial(store, entry, &state->initial)))
             return pt_fail(err, PTERON_NO_MEMORY, "out of memory for the state '%s'", state->name);

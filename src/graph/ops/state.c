@@ -75,7 +75,9 @@ const pt_state *pt_state_declare(pt_graph *g, const char *name, pteron_dtype dty
     pt_tensor zeros = pt_tensor_dense(NULL, dtype, shape->rank, extents);
     pt_state *state = pt_names_get(&g->state_names, key);
     if (state && !pt_state_has_type(state, dtype, shape->rank, extents))
-        pt_invalid(g, "the state '%s' is declared with two types", name);
+        pt_invalid(g, "the state '%s' is declared with two types, %s and %s", name,
+                   pt_type_text(state->dtype, state->initial.rank, state->initial.shape).text,
+                   pt_type_text(dtype, shape->rank, extents).text);
     if (state)
         return pt_graph_ok(g) ? state : NULL;
 
