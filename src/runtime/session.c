@@ -86,9 +86,8 @@ static size_t index_of(const pteron_session *session, const pteron_method_info *
     return (size_t)(method - session->model->methods);
 }
 
-/* `inputs`, which may be NULL, are those that the method is about to run on. */
-static pteron_status prepare(pteron_session *session, const pteron_method_info *method,
-                             const pteron_tensor *inputs, pteron_error *err)
+pteron_status pt_session_prepare(pteron_session *session, const pteron_method_info *method,
+                                 const pteron_tensor *inputs, pteron_error *err)
 {
     pt_executable **executable = &session->methods[index_of(session, method)];
     pt_graph *g;
@@ -106,7 +105,8 @@ pteron_status pteron_session_prepare(pteron_session *session, const char *method
     const pteron_method_info *info;
     PT_REQUIRE(session, err);
     PT_TRY(pteron_model_find_method(session->model, method, &info, err));
-    pteron_status status = PT_EXCLUSIVELY(session, err, prepare(session, info, NULL, err));
+    pteron_status status =
+        PT_EXCLUSIVELY(session, err, pt_session_prepare(session, info, NULL, err));
     if (pt_session_moves(session, status, err))
         return pteron_session_prepare(session, method, err);
     return status;
@@ -133,13 +133,13 @@ static pteron_status check_counts(const pt_executable *e, const pteron_method_in
     return PTERON_OK;
 }
 
-static pteron_status run(pteron_session *session, const pteron_method_info *method,
-                         const pteron_tensor *inputs, size_t input_count, pteron_tensor *outputs,
-                         size_t output_count, pteron_error *err)
+pteron_status pt_session_run(pteron_session *session, const pteron_method_info *method,
+                             const pteron_tensor *inputs, size_t input_count,
+                             pteron_tensor *outputs, size_t output_count, pteron_error *err)
 {
     const pteron_tensor *given = input_count == method->input_count ? inputs : NULL;
     pt_stop_begin(&session->context.stop);
-    PT_TRY(prepare(session, method, given, err));
+    PT_TRY(pt_session_prepare(session, method, given, err));
     pt_executable *e = session->methods[index_of(session, method)];
     PT_TRY(check_counts(e, method, input_count, output_count, err));
     pteron_status status = pt_executable_run(e, method, given, output_count ? outputs : NULL, err);
@@ -159,7 +159,8 @@ pteron_status pteron_session_run(pteron_session *session, const char *method,
     if (output_count)
         PT_REQUIRE(outputs, err);
     pteron_status status = PT_EXCLUSIVELY(
-        session, err, run(session, info, inputs, input_count, outputs, output_count, err));
+        session, err,
+        pt_session_run(session, info, inputs, input_count, outputs, output_count, err));
     if (pt_session_moves(session, status, err))
         return pteron_session_run(session, method, inputs, input_count, outputs, output_count, err);
     return status;
@@ -192,7 +193,7 @@ static pteron_status bind_to(pteron_session *session, const pteron_method_info *
     if (index >= count)
         return pt_fail(err, PTERON_BAD_ARGUMENT, "cannot bind %s %zu: '%s' has %zu", side, index,
                        method->name, count);
-    PT_TRY(prepare(session, method, NULL, err));
+    PT_TRY(pt_session_prepare(session, method, NULL, err));
     pt_executable *e = session->methods[index_of(session, method)];
     const pteron_tensor_info *info = (is_input ? method->inputs : method->outputs)[index];
     pteron_status status = pt_binding_set(&(is_input ? e->bound_inputs : e->bound_outputs)[index],

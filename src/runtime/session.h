@@ -43,6 +43,15 @@ static inline bool pt_is_device_fault(pteron_status status)
 /* Whether a call that has just ended so gave the session a successor, and should be made again. */
 bool pt_session_moves(pteron_session *session, pteron_status status, const pteron_error *err);
 
+/* These four are for a caller that has the session to itself. The `inputs` of the first, which may
+ * be NULL, are those that the method is about to run on. */
+pteron_status pt_session_prepare(pteron_session *session, const pteron_method_info *method,
+                                 const pteron_tensor *inputs, pteron_error *err);
+pteron_status pt_session_run(pteron_session *session, const pteron_method_info *method,
+                             const pteron_tensor *inputs, size_t input_count,
+                             pteron_tensor *outputs, size_t output_count, pteron_error *err);
+pteron_status pt_session_reset(pteron_session *session, const char *name, pteron_error *err);
+
 /* Runs a method on those inputs, or on zeros if they are NULL, and ignores its outputs. */
 pteron_status pt_session_rehearse(pteron_session *session, const pteron_method_info *method,
                                   const pteron_tensor *inputs, size_t input_count,

@@ -96,7 +96,7 @@ pteron_status pteron_session_write_state(pteron_session *session, const char *na
     return PT_EXCLUSIVELY(session, err, transfer_state(session, name, NULL, data, size, err));
 }
 
-static pteron_status reset(pteron_session *session, const char *name, pteron_error *err)
+pteron_status pt_session_reset(pteron_session *session, const char *name, pteron_error *err)
 {
     pt_state_store *store = &session->context.states;
     if (name) {
@@ -113,7 +113,7 @@ static pteron_status reset(pteron_session *session, const char *name, pteron_err
 pteron_status pteron_session_reset(pteron_session *session, const char *name, pteron_error *err)
 {
     PT_REQUIRE(session, err);
-    pteron_status status = PT_EXCLUSIVELY(session, err, reset(session, name, err));
+    pteron_status status = PT_EXCLUSIVELY(session, err, pt_session_reset(session, name, err));
     if (pt_session_moves(session, status, err))
         return pteron_session_reset(session, name, err);
     return status;

@@ -1,4 +1,5 @@
 /* Other kinds of device, and devices that fail, by way of the layer in mock/. */
+#include "base/system.h"
 #include "built_model.h"
 #include "runtime/device.h"
 #include "validation.h"
@@ -383,6 +384,38 @@ static void prewarming_leaves_a_first_run_nothing_to_do(void **state)
     pteron_device_free(device);
 }
 
+/* An allocator that tries the session each time that it takes memory back. */
+static struct {
+    pteron_session *session;
+    int admitted, refused;
+} intruder;
+
+static void release_and_intrude(void *context, void *memory)
+{
+    pt_system_release(context, memory);
+    if (intruder.session && pteron_session_reset(intruder.session, NULL, NULL) == PTERON_BUSY)
+        intruder.refused++;
+    else if (intruder.session)
+        intruder.admitted++;
+}
+
+/* A run that came between the trial and its reset would lose its state. */
+static void no_call_comes_inside_prewarming(void **state)
+{
+    (void)state;
+    pteron_allocator allocator = {pt_system_allocate, release_and_intrude};
+    pteron_device_options options = {sizeof options, &allocator, "cpu", 1};
+    pteron_device *device;
+    TEST_OK(pteron_device_open(&options, &device, &err));
+    pteron_session *session = intruder.session = session_on(device, stateful);
+    TEST_OK(pteron_session_prewarm(session, NULL, NULL, 0, &err));
+    intruder.session = NULL;
+    assert_true(intruder.refused > 0);
+    assert_int_equal(intruder.admitted, 0);
+    pteron_session_free(session);
+    pteron_device_free(device);
+}
+
 /* ---- Forking ---- */
 
 static bool child_is_refused(pteron_session *session, pteron_device *device)
@@ -430,6 +463,7 @@ int main(void)
         VALIDATED_TEST(each_allocation_of_opening_may_fail),
         VALIDATED_TEST(each_allocation_of_a_session_may_fail),
         VALIDATED_TEST(prewarming_leaves_a_first_run_nothing_to_do),
+        cmocka_unit_test(no_call_comes_inside_prewarming),
         VALIDATED_TEST(a_forked_child_is_refused_its_parents_device),
     };
     return cmocka_run_group_tests(tests, start, test_validation_stop);
