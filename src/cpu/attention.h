@@ -4,8 +4,6 @@
 
 #include "cpu/kernel.h"
 
-enum { PT_BATCH, PT_HEADS, PT_TOKENS, PT_FEATURES };
-
 typedef struct pt_attention_operands {
     const pt_isa *isa;
     pt_attention_attrs attrs;

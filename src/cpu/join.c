@@ -9,10 +9,7 @@ bool pt_feeds_only_next(const pt_step *step)
     if (step->last_reader != 1)
         return false;
     const pt_node *next = step[1].node;
-    for (uint32_t i = 1; i < next->input_count; i++)
-        if (next->in[i] && pt_root(next->in[i]) == result)
-            return false;
-    return next->in[0] == result;
+    return next->in[0] == result && !pt_reads_root(next, 1, result);
 }
 
 bool pt_feeds_next(const pt_step *step)
@@ -32,12 +29,5 @@ bool pt_is_dense_conv(const pt_node *node)
 
 bool pt_is_pointwise_conv(const pt_node *node)
 {
-    if (!pt_is_dense_conv(node))
-        return false;
-    const pt_window *window = &node->attrs.conv.window;
-    for (int axis = 0; axis < 2; axis++)
-        if (!pt_int_is(node->in[PT_PRODUCT_W]->shape.dim[axis + 1], 1) ||
-            window->stride[axis] != 1 || window->before[axis] || window->after[axis])
-            return false;
-    return true;
+    return pt_is_dense_conv(node) && pt_is_pointwise(node);
 }

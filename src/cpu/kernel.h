@@ -9,6 +9,7 @@
 #include "cpu/loops.h"
 #include "cpu/team.h"
 #include "plan/backend.h"
+#include "plan/forms.h"
 #include "plan/weights.h"
 
 #define PT_ALL_INPUTS UINT32_MAX

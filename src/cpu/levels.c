@@ -6,21 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-bool pt_zeros_are_levels(const pt_value *levels, const pt_value *zeros)
-{
-    pt_tensor t;
-    if (!zeros || !pt_constant_tensor(zeros, &t))
-        return true;
-    double least = (double)pt_dtype_min(levels->dtype), most = (double)pt_dtype_max(levels->dtype);
-    for (int64_t i = 0; i < pt_tensor_count(&t); i++) {
-        double level =
-            pt_tensor_load_real(&t, t.offset + pt_position_of(i, t.rank, t.shape, t.stride));
-        if (!(level >= least && level <= most))
-            return false;
-    }
-    return true;
-}
-
 static bool is_one_constant(const pt_value *value, pt_tensor *out)
 {
     return !value || (pt_constant_tensor(value, out) && pt_tensor_count(out) == 1);

@@ -6,12 +6,6 @@
 #include "cpu/dots.h"
 #include "cpu/epilogue.h"
 
-enum { PT_DEEPEST_INTEGER_SUM = 32768 }; /* Products of bytes less their zeros, within an int32. */
-
-/* Whether the zero points of an input are levels of its dtype, as far as is known before a run.
- * Padding is stored as x's zero, which must therefore be one. */
-bool pt_zeros_are_levels(const pt_value *levels, const pt_value *zeros);
-
 /* What is added to x's levels, by flipping their top bit, to multiply them by weights so wide. */
 static inline int pt_level_shift(const pt_isa *isa, pteron_dtype x, int64_t bits)
 {

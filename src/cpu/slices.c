@@ -7,21 +7,11 @@ enum { DEEPEST_PRODUCT = 32768 }; /* A thread stages the whole depth of its rows
 
 /* Staging an element must be paid for by the columns that meet it, and scaling a sum by its depth.
  * With few rows the time goes to reading the weights. */
-static bool pairing_pays(int64_t rows, int64_t depth, int64_t columns)
+static bool pairing_pays(const pt_node *node, const pt_panel_layout *l)
 {
     enum { FEWEST_ROWS = 16, SHALLOWEST = 48, NARROWEST = 64 };
-    return rows >= FEWEST_ROWS && depth >= SHALLOWEST && columns >= NARROWEST;
-}
-
-/* As many as there may be, up to a number that is enough for any rule here. */
-static int64_t most_rows(const pt_node *node)
-{
-    enum { PLENTY = 1 << 16 };
-    const pt_shape *out = &node->out->shape;
-    int64_t rows = 1;
-    for (int axis = node->op == PT_OP_CONV ? 0 : out->rank - 2; axis < out->rank - 1; axis++)
-        rows = pt_min(rows * pt_min(out->dim[axis]->high, PLENTY), PLENTY);
-    return rows;
+    return pt_most_rows(node, FEWEST_ROWS) >= FEWEST_ROWS && l->depth >= SHALLOWEST &&
+           l->columns >= NARROWEST;
 }
 
 const pt_slice_loops *pt_slice_loops_for(const pt_machine *machine, const pt_node *node)
@@ -38,7 +28,7 @@ const pt_slice_loops *pt_slice_loops_for(const pt_machine *machine, const pt_nod
     if (machine->precision == PTERON_PRECISION_BF16 && isa->bfloats)
         return l.depth >= SHALLOWEST_BFLOATS && l.columns >= NARROWEST_BFLOATS ? isa->bfloats
                                                                                : NULL;
-    return pairing_pays(most_rows(node), l.depth, l.columns) ? isa->paired : NULL;
+    return pairing_pays(node, &l) ? isa->paired : NULL;
 }
 
 void pt_slices_lay_out(pt_panels *panels, const pt_slice_loops *loops, int64_t parts, int64_t depth)

@@ -2,7 +2,7 @@
 #ifndef PT_CPU_STRIDED_H
 #define PT_CPU_STRIDED_H
 
-#include "graph/map.h"
+#include "plan/forms.h"
 
 /* A matrix whose element [r, c] is at position + r * row + c * column from `data`. */
 typedef struct pt_matrix {
@@ -65,15 +65,6 @@ static inline int64_t pt_position_of(int64_t index, int rank, const int64_t *sha
         index /= shape[axis];
     }
     return rank > 0 ? position + index * stride[0] : 0;
-}
-
-/* The product of the extents from axis `first` to before `end`. */
-static inline int64_t pt_extent_of(const pt_tensor *t, int first, int end)
-{
-    int64_t extent = 1;
-    for (int axis = first; axis < end; axis++)
-        extent *= t->shape[axis];
-    return extent;
 }
 
 #endif

@@ -51,7 +51,7 @@ static int64_t multiplications_for_an_element(const pt_launch *launch)
 {
     const pt_operand *in = launch->in;
     switch (launch->step->node->op) {
-    case PT_OP_CONV: return pt_vk_span(&in[PT_PRODUCT_W].tensor, 1, in[PT_PRODUCT_W].tensor.rank);
+    case PT_OP_CONV: return pt_extent_of(&in[PT_PRODUCT_W].tensor, 1, in[PT_PRODUCT_W].tensor.rank);
     case PT_OP_MATMUL: return in[PT_PRODUCT_X].tensor.shape[in[PT_PRODUCT_X].tensor.rank - 1];
     case PT_OP_ATTENTION: return 2 * in[PT_ATTENTION_K].tensor.shape[2];
     default: return 0;

@@ -2,6 +2,7 @@
 #ifndef PT_VULKAN_STEP_H
 #define PT_VULKAN_STEP_H
 
+#include "plan/forms.h"
 #include "vulkan/buffer.h"
 #include "vulkan/pipeline.h"
 

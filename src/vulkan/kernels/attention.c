@@ -3,7 +3,6 @@
 #include "vulkan/kernels/kernels.h"
 #include "vulkan/kernels/matrices.h"
 
-enum { BATCH, HEADS, TOKENS, FEATURES, RANK }; /* The axes of the operands. */
 enum { FEW, MERGE, MANY };
 enum { ROUNDED = 1 << PT_ATTENTION_Q | 1 << PT_ATTENTION_K | 1 << PT_ATTENTION_V };
 enum {
@@ -26,9 +25,9 @@ static bool has_wide_rows(const pt_node *node, int64_t vectors)
     bool is_wide = true;
     for (uint32_t i = PT_ATTENTION_Q; i <= PT_ATTENTION_V; i++) {
         const pt_value *v = node->in[i];
-        is_wide &= pt_vk_is_wide(v->shape.dim[FEATURES], vectors) &&
+        is_wide &= pt_vk_is_wide(v->shape.dim[PT_FEATURES], vectors) &&
                    (!v->layout || pt_vk_is_wide(v->layout->offset, vectors));
-        for (int axis = 0; v->layout && axis < FEATURES; axis++)
+        for (int axis = 0; v->layout && axis < PT_FEATURES; axis++)
             is_wide &=
                 pt_int_is(v->shape.dim[axis], 1) || pt_vk_is_wide(v->layout->stride[axis], vectors);
     }
@@ -39,13 +38,13 @@ static bool refine(const pt_node *node, pt_claim *claim)
 {
     claim->reads_halves = ROUNDED;
     claim->writes_halves =
-        has_wide_rows(node, 1) && node->in[PT_ATTENTION_Q]->shape.dim[TOKENS]->low > FEW_QUERIES;
+        has_wide_rows(node, 1) && node->in[PT_ATTENTION_Q]->shape.dim[PT_TOKENS]->low > FEW_QUERIES;
     return true;
 }
 
 static uint32_t rounds(const pt_node *node)
 {
-    return node->in[PT_ATTENTION_Q]->shape.dim[TOKENS]->high > FEW_QUERIES ? ROUNDED : 0;
+    return node->in[PT_ATTENTION_Q]->shape.dim[PT_TOKENS]->high > FEW_QUERIES ? ROUNDED : 0;
 }
 
 static void add_attention(pt_vk_step *step, size_t number, pt_vk_shader shader)
@@ -60,11 +59,11 @@ static void add_attention(pt_vk_step *step, size_t number, pt_vk_shader shader)
 int pt_vk_attention_parts(const pt_vk_device *device, const pt_node *node)
 {
     const pt_int *q = node->in[PT_ATTENTION_Q]->shape.dim;
-    if (q[TOKENS]->low > FEW_QUERIES ||
-        node->in[PT_ATTENTION_K]->shape.dim[TOKENS]->high <= MOST_UNSPLIT_KEYS)
+    if (q[PT_TOKENS]->low > FEW_QUERIES ||
+        node->in[PT_ATTENTION_K]->shape.dim[PT_TOKENS]->high <= MOST_UNSPLIT_KEYS)
         return 1;
     int64_t cores_a_head =
-        2 * device->limits.cores / pt_max(q[BATCH]->low, 1) / pt_max(q[HEADS]->low, 1);
+        2 * device->limits.cores / pt_max(q[PT_BATCH]->low, 1) / pt_max(q[PT_HEADS]->low, 1);
     return (int)pt_max(pt_min(cores_a_head, device->limits.cores > 1 ? ATTENTION_MOST_PARTS : 1),
                        1);
 }
@@ -93,7 +92,7 @@ static void add_many(pt_vk_step *step)
 
 static void describe(pt_vk_step *step)
 {
-    pt_int queries = step->node->in[PT_ATTENTION_Q]->shape.dim[TOKENS];
+    pt_int queries = step->node->in[PT_ATTENTION_Q]->shape.dim[PT_TOKENS];
     if (queries->low <= FEW_QUERIES)
         add_few(step);
     if (queries->high > FEW_QUERIES)
@@ -106,13 +105,13 @@ static pt_vk_dispatch begin_attention(const pt_vk_recorder *r, size_t pass)
     const int64_t *v = r->launch->in[PT_ATTENTION_V].tensor.shape;
     pt_vk_dispatch d = pt_vk_begin(r, pass);
     for (int operand = ATTENTION_K; operand <= ATTENTION_MASK; operand++)
-        pt_vk_set_strides(&d, operand, RANK);
-    d.args[ATTENTION_ARG_HEADS] = (int32_t)q[HEADS];
-    d.args[ATTENTION_ARG_SHARING] = (int32_t)(q[HEADS] / v[HEADS]);
-    d.args[ATTENTION_ARG_QUERIES] = (int32_t)q[TOKENS];
-    d.args[ATTENTION_ARG_KEYS] = (int32_t)v[TOKENS];
-    d.args[ATTENTION_ARG_DEPTH] = (int32_t)q[FEATURES];
-    d.args[ATTENTION_ARG_WIDTH] = (int32_t)v[FEATURES];
+        pt_vk_set_strides(&d, operand, PT_FEATURES + 1);
+    d.args[ATTENTION_ARG_HEADS] = (int32_t)q[PT_HEADS];
+    d.args[ATTENTION_ARG_SHARING] = (int32_t)(q[PT_HEADS] / v[PT_HEADS]);
+    d.args[ATTENTION_ARG_QUERIES] = (int32_t)q[PT_TOKENS];
+    d.args[ATTENTION_ARG_KEYS] = (int32_t)v[PT_TOKENS];
+    d.args[ATTENTION_ARG_DEPTH] = (int32_t)q[PT_FEATURES];
+    d.args[ATTENTION_ARG_WIDTH] = (int32_t)v[PT_FEATURES];
     pt_vk_set_float(&d.args[ATTENTION_ARG_SCALE], r->step->node->attrs.attention.scale);
     return d;
 }
@@ -122,15 +121,15 @@ pt_vk_view pt_vk_emit_attention_parts(pt_vk_recorder *r)
     const int64_t *q = r->launch->in[PT_ATTENTION_Q].tensor.shape;
     const int64_t *v = r->launch->in[PT_ATTENTION_V].tensor.shape;
     int64_t parts = pt_vk_attention_parts(r->device, r->step->node);
-    int64_t count = q[BATCH] * q[TOKENS] * q[HEADS] * parts;
+    int64_t count = q[PT_BATCH] * q[PT_TOKENS] * q[PT_HEADS] * parts;
     pt_vk_dispatch d = begin_attention(r, FEW);
     if (parts > 1)
         d.operands[OPERAND_RESULT] = pt_vk_scratch(
-            r, PTERON_FLOAT32, 3, (int64_t[]){count, 1 + pt_ceil_div(v[FEATURES], 4), 4});
+            r, PTERON_FLOAT32, 3, (int64_t[]){count, 1 + pt_ceil_div(v[PT_FEATURES], 4), 4});
     d.args[ATTENTION_ARG_PARTS] = (int32_t)parts;
-    d.turns = pt_ceil_div(v[TOKENS], KEYS_A_QUARTET) *
-              (q[FEATURES] / ATTENTION_TILE_WIDTH + KEYS_A_QUARTET);
-    pt_vk_emit(r, &d, count * pt_ceil_div(v[FEATURES], ATTENTION_TILE_WIDTH));
+    d.turns = pt_ceil_div(v[PT_TOKENS], KEYS_A_QUARTET) *
+              (q[PT_FEATURES] / ATTENTION_TILE_WIDTH + KEYS_A_QUARTET);
+    pt_vk_emit(r, &d, count * pt_ceil_div(v[PT_FEATURES], ATTENTION_TILE_WIDTH));
     return d.operands[OPERAND_RESULT];
 }
 
@@ -140,12 +139,12 @@ static void record_few(pt_vk_recorder *r)
     pt_vk_view parts = pt_vk_emit_attention_parts(r);
     if (!pt_vk_has_pass(r, MERGE))
         return;
-    int64_t rows = pt_vk_span(result, 0, FEATURES);
+    int64_t rows = pt_extent_of(result, 0, PT_FEATURES);
     pt_vk_dispatch d = begin_attention(r, MERGE);
     d.operands[OPERAND_X] = parts;
     d.args[ATTENTION_ARG_PARTS] = pt_vk_attention_parts(r->device, r->step->node);
     d.args[ATTENTION_ARG_ROWS] = (int32_t)rows;
-    pt_vk_emit(r, &d, pt_ceil_div(rows * pt_ceil_div(result->shape[FEATURES], 4), GROUP_SIZE));
+    pt_vk_emit(r, &d, pt_ceil_div(rows * pt_ceil_div(result->shape[PT_FEATURES], 4), GROUP_SIZE));
 }
 
 static void record_many(pt_vk_recorder *r)
@@ -153,16 +152,16 @@ static void record_many(pt_vk_recorder *r)
     const int64_t *q = r->launch->in[PT_ATTENTION_Q].tensor.shape;
     const int64_t *v = r->launch->in[PT_ATTENTION_V].tensor.shape;
     pt_vk_dispatch d = begin_attention(r, MANY);
-    d.turns = pt_ceil_div(v[TOKENS], GROUP_SIZE) * (q[FEATURES] + 2 * GROUP_SIZE);
+    d.turns = pt_ceil_div(v[PT_TOKENS], GROUP_SIZE) * (q[PT_FEATURES] + 2 * GROUP_SIZE);
     bool is_plain = d.pass->key.shader == PT_VK_ATTENTION_TILES;
     int64_t queries = is_plain ? ATTENTION_TILE_QUERIES : pt_vk_option(d.pass, MATRIX_OPTION_ROWS);
-    int64_t across = is_plain ? pt_ceil_div(v[FEATURES], ATTENTION_TILE_WIDTH) : 1;
-    pt_vk_emit(r, &d, q[BATCH] * q[HEADS] * pt_ceil_div(q[TOKENS], queries) * across);
+    int64_t across = is_plain ? pt_ceil_div(v[PT_FEATURES], ATTENTION_TILE_WIDTH) : 1;
+    pt_vk_emit(r, &d, q[PT_BATCH] * q[PT_HEADS] * pt_ceil_div(q[PT_TOKENS], queries) * across);
 }
 
 static void record(pt_vk_recorder *r)
 {
-    bool is_few = r->launch->in[PT_ATTENTION_Q].tensor.shape[TOKENS] <= FEW_QUERIES;
+    bool is_few = r->launch->in[PT_ATTENTION_Q].tensor.shape[PT_TOKENS] <= FEW_QUERIES;
     (is_few ? record_few : record_many)(r);
 }
 

@@ -139,7 +139,7 @@ static void record_scatter(pt_vk_recorder *r)
 {
     const pt_tensor *result = &r->launch->out->tensor;
     int first = r->step->node->attrs.along.axis;
-    int64_t inner = pt_vk_span(result, first + index_count(r->step->node), result->rank);
+    int64_t inner = pt_extent_of(result, first + index_count(r->step->node), result->rank);
     pt_tensor shape = picks_of(r);
     int64_t picks = pt_tensor_count(&shape);
     pt_vk_emit_check(r);
@@ -148,12 +148,12 @@ static void record_scatter(pt_vk_recorder *r)
     d.operands[PICK_FAULT] = pt_vk_fault(r);
     d.args[PICK_ARG_PICKS] = (int32_t)picks;
     d.args[PICK_ARG_INNER] = (int32_t)inner;
-    d.args[PICK_ARG_OUTER_STEP] = (int32_t)pt_vk_span(result, first, result->rank);
+    d.args[PICK_ARG_OUTER_STEP] = (int32_t)pt_extent_of(result, first, result->rank);
     for (int64_t done = 0; done < picks; done += SCATTER_WINDOW) {
         int64_t taken = pt_min(picks - done, SCATTER_WINDOW);
         d.args[PICK_ARG_FIRST] = (int32_t)done;
         d.args[PICK_ARG_TAKEN] = (int32_t)taken;
-        pt_vk_emit_teams(r, &d, pt_vk_span(result, 0, first) * taken * inner, 1);
+        pt_vk_emit_teams(r, &d, pt_extent_of(result, 0, first) * taken * inner, 1);
     }
 }
 

@@ -73,7 +73,7 @@ static void emit_rotation(pt_vk_recorder *r, const pt_tensor *rotated)
     d.operands[ROPE_FAULT] = pt_vk_fault(r);
     pt_vk_set_rope(&d, rotated);
     d.args[ROPE_ARG_PLACES] = (int32_t)cache->shape[axis];
-    d.args[ROPE_ARG_INNER] = (int32_t)pt_vk_span(cache, axis + 1, cache->rank);
+    d.args[ROPE_ARG_INNER] = (int32_t)pt_extent_of(cache, axis + 1, cache->rank);
     pt_vk_emit_teams(r, &d, pt_tensor_count(rotated), 1);
 }
 

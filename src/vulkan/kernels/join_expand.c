@@ -99,12 +99,12 @@ static size_t match(const pt_vk_device *device, const pt_step *steps, size_t cou
     (void)count;
     const pt_node *expand = steps[EXPAND].node, *depthwise = steps[DEPTHWISE].node;
     if (!is_square_depthwise(depthwise) || !pt_vk_is_plain_layer(depthwise) ||
-        !pt_vk_is_plain_layer(expand) || !pt_vk_is_pointwise(expand) ||
+        !pt_vk_is_plain_layer(expand) || !pt_is_pointwise(expand) ||
         !pt_vk_only_activates(expand) || !pt_vk_fuses_epilogue(depthwise, true))
         return 0;
     const pt_value *between = depthwise->in[PT_PRODUCT_X];
     bool follows = pt_vk_is_result(between, expand) && steps->last_reader == 1 &&
-                   !pt_vk_reads(depthwise, PT_PRODUCT_INPUTS, steps) &&
+                   !pt_reads_root(depthwise, PT_PRODUCT_INPUTS, expand->out) &&
                    pt_vk_last_extent(between) == pt_vk_last_extent(expand->out);
     return follows && pt_vk_has_fixed_wide_rows(expand->in[PT_PRODUCT_X]) &&
                    pt_vk_has_fixed_wide_rows(between) && has_fixed_pixels(between) &&

@@ -55,9 +55,8 @@ static size_t match(const pt_vk_device *device, const pt_step *steps, size_t cou
         return 0;
     for (size_t i = SQUEEZE; i <= EXCITE; i++) {
         const pt_node *node = steps[i].node, *before = steps[i - 1].node;
-        if (!pt_vk_is_plain_layer(node) || !pt_vk_is_pointwise(node) ||
-            !pt_vk_only_activates(node) || steps[i - 1].last_reader != 1 ||
-            !pt_vk_is_result(node->in[PT_PRODUCT_X], before) ||
+        if (!pt_vk_is_plain_layer(node) || !pt_is_pointwise(node) || !pt_vk_only_activates(node) ||
+            steps[i - 1].last_reader != 1 || !pt_vk_is_result(node->in[PT_PRODUCT_X], before) ||
             pt_vk_last_extent(node->in[PT_PRODUCT_X]) != pt_vk_last_extent(before->out))
             return 0;
     }
@@ -94,7 +93,7 @@ static void record(pt_vk_recorder *r)
 {
     const pt_launch *first = r->launch;
     const pt_tensor *x = &first->in->tensor, *hidden = &first[SQUEEZE].out->tensor;
-    int64_t pixels = pt_vk_span(x, 1, x->rank - 1), channels = x->shape[x->rank - 1];
+    int64_t pixels = pt_extent_of(x, 1, x->rank - 1), channels = x->shape[x->rank - 1];
     int64_t units = hidden->shape[hidden->rank - 1], slices = pt_ceil_div(channels, SLICE);
     int64_t turns = pt_ceil_div(pixels, PIXELS_A_TURN);
     int64_t most_parts = pt_max(MOST_SHARED_SUMS / (slices * units), 1);

@@ -173,7 +173,7 @@ static bool is_member_product(const members *m, const pt_step *steps, const pt_n
         (node->map && node->map->operand_count > MATVEC_GAIN - OPERAND_MAP))
         return false;
     for (size_t i = 0; i < m->first_product; i++) {
-        if (pt_vk_reads(node, PT_PRODUCT_INPUTS, &steps[i]))
+        if (pt_reads_root(node, PT_PRODUCT_INPUTS, steps[i].node->out))
             return false;
     }
     const pt_value *x = node->in[PT_PRODUCT_X];

@@ -40,15 +40,6 @@ void pt_vk_record_member(pt_vk_recorder *r, const pt_launch *first, size_t membe
         r->step->kernel->record(r);
 }
 
-bool pt_vk_reads(const pt_node *node, uint32_t first, const pt_step *step)
-{
-    for (uint32_t i = first; i < node->input_count; i++) {
-        if (node->in[i] && pt_root(node->in[i]) == step->node->out)
-            return true;
-    }
-    return false;
-}
-
 bool pt_vk_has_fixed_wide_rows(const pt_value *v)
 {
     if (v->shape.rank == 0 || v->dtype != PTERON_FLOAT32)

@@ -42,9 +42,6 @@ static inline bool pt_vk_is_result(const pt_value *v, const pt_node *node)
     return v && pt_root(v) == node->out && pt_is_whole(v);
 }
 
-/* Whether any of a node's inputs from `first` on is a view of a step's first result. */
-bool pt_vk_reads(const pt_node *node, uint32_t first, const pt_step *step);
-
 /* Whether a value is of float32, and its last extent a constant multiple of four. */
 bool pt_vk_has_fixed_wide_rows(const pt_value *v);
 

@@ -37,9 +37,6 @@ extern const pt_vk_kernel pt_vk_fft_kernel, pt_vk_pool_kernel, pt_vk_resize_kern
 extern const pt_vk_kernel pt_vk_product_kernel, pt_vk_attention_kernel;
 extern const pt_vk_kernel pt_vk_rope_kernel, pt_vk_qparams_kernel;
 
-/* Whether a product is a matmul, or a conv that is one of its pixels. */
-bool pt_vk_is_pointwise(const pt_node *node);
-
 /* A pool whose one window is the whole input, which makes it a reduction. */
 bool pt_vk_is_global_pool(const pt_node *node);
 
@@ -68,15 +65,6 @@ void pt_vk_set_window(pt_vk_recorder *r, pt_vk_dispatch *d, const pt_tensor *x,
 static inline pt_int pt_vk_last_extent(const pt_value *v)
 {
     return v->shape.dim[v->shape.rank - 1];
-}
-
-/* The product of the extents from `first` to before `end`. */
-static inline int64_t pt_vk_span(const pt_tensor *t, int first, int end)
-{
-    int64_t product = 1;
-    for (int axis = first; axis < end; axis++)
-        product *= t->shape[axis];
-    return product;
 }
 
 #endif

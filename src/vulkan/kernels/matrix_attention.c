@@ -2,7 +2,6 @@
 #include "base/checked.h"
 #include "vulkan/kernels/matrices.h"
 
-enum { BATCH, HEADS, TOKENS, FEATURES }; /* The axes of the operands. */
 enum { VECTOR_BYTES = 16, GRANULE = 16, MOST_FEATURES = 128, TYPICAL_TOKENS = 128 };
 
 typedef struct tile {
@@ -46,7 +45,7 @@ static bool suits_tensors(const pt_vk_step *step, uint32_t input)
 {
     const pt_value *v = step->node->in[input];
     return pt_step_reads_halves(step->planned, input) &&
-           (!v->layout || v->layout->stride[TOKENS]->low >= v->shape.dim[FEATURES]->offset);
+           (!v->layout || v->layout->stride[PT_TOKENS]->low >= v->shape.dim[PT_FEATURES]->offset);
 }
 
 static bool fits(const pt_vk_step *step, const tile *t, head h)
@@ -70,9 +69,9 @@ static int64_t typical(pt_int extent, int64_t guess)
 static bool suits(const pt_vk_step *step, const tile *t)
 {
     const pt_int *q = step->node->in[PT_ATTENTION_Q]->shape.dim;
-    pt_int keys = step->node->in[PT_ATTENTION_K]->shape.dim[TOKENS];
-    int64_t count = typical(q[BATCH], 1) * typical(q[HEADS], 1) *
-                    pt_ceil_div(typical(q[TOKENS], TYPICAL_TOKENS), t->queries);
+    pt_int keys = step->node->in[PT_ATTENTION_K]->shape.dim[PT_TOKENS];
+    int64_t count = typical(q[PT_BATCH], 1) * typical(q[PT_HEADS], 1) *
+                    pt_ceil_div(typical(q[PT_TOKENS], TYPICAL_TOKENS), t->queries);
     return typical(keys, TYPICAL_TOKENS) >= t->least_keys &&
            (!t->must_fill || 2 * count >= step->device->limits.cores);
 }
@@ -88,8 +87,8 @@ static const tile *choose_tile(const pt_vk_step *step, head h)
 
 void pt_vk_fit_matrix_attention(const pt_vk_step *step, pt_vk_pass *pass)
 {
-    pt_int features = step->node->in[PT_ATTENTION_Q]->shape.dim[FEATURES];
-    pt_int width = step->node->in[PT_ATTENTION_V]->shape.dim[FEATURES];
+    pt_int features = step->node->in[PT_ATTENTION_Q]->shape.dim[PT_FEATURES];
+    pt_int width = step->node->in[PT_ATTENTION_V]->shape.dim[PT_FEATURES];
     if (!pt_is_static(features) || !pt_is_static(width) || features->offset == 0 ||
         width->offset == 0 || pt_max(features->offset, width->offset) > MOST_FEATURES)
         return;

@@ -13,8 +13,7 @@ enum {
     MOST_TAPS_A_TURN = 25,
     MOST_FEW_CHANNELS = 7,
     LEAST_MATRIX_DEPTH = 48, /* Less leaves most of a turn empty, and the plain tiles are faster. */
-    DEEPEST_INTEGER_SUM = 32768, /* Of bytes less their zeros, within an int32. */
-    TYPICAL_EXTENT = 128,        /* Stands in for one that varies, when tiles are chosen. */
+    TYPICAL_EXTENT = 128,    /* Stands in for one that varies, when tiles are chosen. */
 };
 
 /* ---- What can be told from the node ---- */
@@ -32,18 +31,6 @@ typedef struct form {
      * does with a picture in planes. Otherwise 0. */
     int64_t few_channels;
 } form;
-
-bool pt_vk_is_pointwise(const pt_node *node)
-{
-    if (node->op == PT_OP_MATMUL)
-        return true;
-    const pt_window *window = &node->attrs.conv.window;
-    for (int i = 0; i < node->out->shape.rank - 2; i++) {
-        if (window->size[i] != 1 || window->stride[i] != 1 || window->before[i] || window->after[i])
-            return false;
-    }
-    return node->attrs.conv.groups == 1;
-}
 
 /* The shaders keep negative positions for padding. */
 static bool goes_forwards(const pt_value *v)
@@ -64,7 +51,7 @@ static form form_of(const pt_node *node)
     f.groups = f.is_conv ? node->attrs.conv.groups : 1;
     f.is_exact = pt_is_integer(x->dtype) && !node->in[PT_PRODUCT_X_SCALE];
     f.is_depthwise = f.groups > 1 && pt_int_is(pt_vk_last_extent(w), 1) && !f.is_exact;
-    f.has_window = !pt_vk_is_pointwise(node);
+    f.has_window = !pt_is_pointwise(node);
     f.is_packed = (f.is_conv || w->shape.rank == 2) && pt_constant_tensor(w, &constant);
     f.has_one_zero = node->in[PT_PRODUCT_W_ZERO] && pt_is_integer(w->dtype) &&
                      pt_is_uniform(node->in[PT_PRODUCT_W_ZERO], &f.zero);
@@ -82,9 +69,9 @@ static pt_vk_sizes sizes_of(const form *f, const pt_tensor *w, const pt_tensor *
 {
     int last = result->rank - 1;
     if (f->is_conv)
-        return (pt_vk_sizes){f->groups, pt_vk_span(result, 0, last),
-                             result->shape[last] / f->groups, pt_vk_span(w, 1, w->rank)};
-    return (pt_vk_sizes){pt_vk_span(result, 0, last - 1), result->shape[last - 1],
+        return (pt_vk_sizes){f->groups, pt_extent_of(result, 0, last),
+                             result->shape[last] / f->groups, pt_extent_of(w, 1, w->rank)};
+    return (pt_vk_sizes){pt_extent_of(result, 0, last - 1), result->shape[last - 1],
                          result->shape[last], w->shape[last - 1]};
 }
 
@@ -107,16 +94,14 @@ static pt_vk_sizes typical_sizes(const pt_node *node, const form *f)
     return sizes_of(f, &w, &result);
 }
 
-/* The least or the most rows that a product can have, up to one more than a few. */
-static int64_t bound_on_rows(const pt_node *node, bool most)
+static bool may_have_few_rows(const pt_node *node)
 {
-    const pt_shape *shape = &node->out->shape;
-    int64_t rows = 1;
-    for (int axis = node->op == PT_OP_CONV ? 0 : shape->rank - 2; axis < shape->rank - 1; axis++) {
-        int64_t extent = most ? shape->dim[axis]->high : shape->dim[axis]->low;
-        rows = pt_min(rows * pt_min(pt_max(extent, 1), PT_VK_FEW_ROWS + 1), PT_VK_FEW_ROWS + 1);
-    }
-    return rows;
+    return pt_fewest_rows(node, PT_VK_FEW_ROWS + 1) <= PT_VK_FEW_ROWS;
+}
+
+static bool may_have_many_rows(const pt_node *node)
+{
+    return pt_most_rows(node, PT_VK_FEW_ROWS + 1) > PT_VK_FEW_ROWS;
 }
 
 static bool refine(const pt_node *node, pt_claim *claim)
@@ -135,10 +120,10 @@ static bool refine(const pt_node *node, pt_claim *claim)
     claim->reads_halves =
         ~(1U << PT_PRODUCT_W | 1U << PT_PRODUCT_X_SCALE | 1U << PT_PRODUCT_X_ZERO);
     claim->writes_halves = f.wide_result;
-    claim->kernel = f.is_exact                                    ? "exact"
-                    : f.is_depthwise                              ? "depthwise"
-                    : bound_on_rows(node, true) <= PT_VK_FEW_ROWS ? "matvec"
-                                                                  : "tiles";
+    claim->kernel = f.is_exact                 ? "exact"
+                    : f.is_depthwise           ? "depthwise"
+                    : may_have_many_rows(node) ? "tiles"
+                                               : "matvec";
     return true;
 }
 
@@ -152,7 +137,7 @@ static bool multiplies_halves(const pt_vk_step *step)
 static bool uses_matrices(const pt_vk_step *step, const form *f)
 {
     return multiplies_halves(step) && step->device->abilities.tier >= PT_VK_TIER_KHR &&
-           !f->is_depthwise && bound_on_rows(step->node, true) > PT_VK_FEW_ROWS &&
+           !f->is_depthwise && may_have_many_rows(step->node) &&
            typical_sizes(step->node, f).depth >= LEAST_MATRIX_DEPTH;
 }
 
@@ -162,8 +147,7 @@ static bool has_w_in_octets(const pt_vk_step *step, const form *f)
     const pt_node *node = step->node;
     return uses_matrices(step, f) && f->is_packed && pt_is_float(node->in[PT_PRODUCT_W]->dtype) &&
            !pt_vk_is_blocked(node) && !node->in[PT_PRODUCT_W_ZERO] &&
-           pt_vk_is_wide(pt_vk_last_extent(node->out), 2 * f->groups) &&
-           bound_on_rows(node, false) > PT_VK_FEW_ROWS;
+           pt_vk_is_wide(pt_vk_last_extent(node->out), 2 * f->groups) && !may_have_few_rows(node);
 }
 
 static void set_recipes(pt_vk_step *step, const form *f)
@@ -262,26 +246,13 @@ static pt_vk_cut cut_of(const pt_vk_step *step, pt_vk_sizes sizes)
     return (has_matrices ? pt_vk_cut_matrices : pt_vk_cut_tiles)(step->device, pass, sizes);
 }
 
-/* Whether a zero is absent, or computed for its levels, or a constant that is among them. */
-static bool is_a_level(const pt_value *zero, pteron_dtype dtype)
-{
-    pt_tensor all;
-    if (!zero || !pt_constant_tensor(pt_root(zero), &all))
-        return true;
-    for (int64_t i = 0; i < pt_tensor_count(&all); i++) {
-        double level = pt_tensor_load_real(&all, i);
-        if (level < (double)pt_dtype_min(dtype) || level > (double)pt_dtype_max(dtype))
-            return false;
-    }
-    return true;
-}
-
 static bool has_integer_sums(const pt_node *node, pt_vk_sizes sizes)
 {
-    pteron_dtype x = node->in[PT_PRODUCT_X]->dtype;
-    return pt_is_integer(x) && !pt_vk_is_blocked(node) && sizes.depth <= DEEPEST_INTEGER_SUM &&
-           is_a_level(node->in[PT_PRODUCT_X_ZERO], x) &&
-           is_a_level(node->in[PT_PRODUCT_W_ZERO], node->in[PT_PRODUCT_W]->dtype);
+    pt_value *const *in = node->in;
+    return pt_is_integer(in[PT_PRODUCT_X]->dtype) && !pt_vk_is_blocked(node) &&
+           sizes.depth <= PT_DEEPEST_INTEGER_SUM &&
+           pt_zeros_are_levels(in[PT_PRODUCT_X], in[PT_PRODUCT_X_ZERO]) &&
+           pt_zeros_are_levels(in[PT_PRODUCT_W], in[PT_PRODUCT_W_ZERO]);
 }
 
 static void use_dot_products(const pt_node *node, pt_vk_pass *pass, const form *f)
@@ -323,7 +294,7 @@ static int64_t taps_a_turn(const pt_vk_device *device, const pt_node *node)
 {
     pt_tensor w = typical(node->in[PT_PRODUCT_W]);
     int64_t count = device->limits.cores > 1 ? MOST_TAPS_A_TURN : 1;
-    while (pt_vk_span(&w, 1, w.rank) % count)
+    while (pt_extent_of(&w, 1, w.rank) % count)
         count--;
     return count;
 }
@@ -347,9 +318,9 @@ static void describe(pt_vk_step *step)
             pt_vk_set_option(pass, PRODUCT_OPTION_TILE, taps_a_turn(step->device, node));
         return;
     }
-    if (bound_on_rows(node, false) <= PT_VK_FEW_ROWS)
+    if (may_have_few_rows(node))
         add_matvec(step, &f);
-    if (bound_on_rows(node, true) > PT_VK_FEW_ROWS)
+    if (may_have_many_rows(node))
         add_tiles(step, &f);
 }
 

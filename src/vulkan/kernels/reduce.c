@@ -16,8 +16,8 @@ typedef struct axis_shape {
 
 static axis_shape shape_around(const pt_tensor *x, int first, int end)
 {
-    return (axis_shape){pt_vk_span(x, 0, first), pt_vk_span(x, first, end),
-                        pt_vk_span(x, end, x->rank)};
+    return (axis_shape){pt_extent_of(x, 0, first), pt_extent_of(x, first, end),
+                        pt_extent_of(x, end, x->rank)};
 }
 
 static int64_t count_of(axis_shape shape)

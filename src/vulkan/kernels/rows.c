@@ -16,7 +16,7 @@ enum { SWEEPS = 3 }; /* Over a row. */
 static int64_t count_rows(const pt_vk_recorder *r)
 {
     const pt_tensor *x = &r->launch->in->tensor;
-    return pt_vk_span(x, 0, x->rank - 1);
+    return pt_extent_of(x, 0, x->rank - 1);
 }
 
 /* A thread takes `step` elements at a time. A team of 0 lanes is left to the device's size. */
@@ -236,7 +236,7 @@ static bool settle_ties(pt_vk_recorder *r, int64_t run, pt_vk_view order, pt_vk_
     pt_vk_dispatch d = begin_sort_pass(r, SETTLE_TIES, run, order, result);
     d.args[SORT_ARG_KEPT] = (int32_t)kept;
     d.args[TIES_ARG_COMPARISONS] = (int32_t)comparisons;
-    pt_vk_emit(r, &d, pt_vk_span(x, 0, x->rank - 1));
+    pt_vk_emit(r, &d, pt_extent_of(x, 0, x->rank - 1));
     return true;
 }
 
