@@ -197,7 +197,7 @@ static size_t packed_bytes(const pt_step *steps, size_t count)
     size_t total = 0;
     for (const pt_step *step = steps; step < steps + count; step++) {
         pt_tensor w;
-        if (!(step->claim.packed >> PT_PRODUCT_W & 1) ||
+        if (!pt_has_input(step->claim.packed, PT_PRODUCT_W) ||
             !pt_constant_tensor(step->node->in[PT_PRODUCT_W], &w))
             continue;
         int64_t bits = pt_is_float(w.dtype) ? 32 : pteron_dtype_bits(w.dtype);

@@ -17,8 +17,8 @@ typedef struct pt_backend pt_backend;
 typedef struct pt_buffer pt_buffer;       /* A block of a back end's memory. */
 typedef struct pt_recording pt_recording; /* A plan, ready to run. */
 
-/* How a back end would compute a kernel node. Each mask has a bit for each input; for a concat, bit
- * 0 speaks for all. */
+/* How a back end would compute a kernel node. Each mask has a bit for each of the first 32 inputs.
+ * In a concat's `strided` and `strided_rows`, bit 0 speaks for all. */
 typedef struct pt_claim {
     const char *kernel; /* Its name, which outlives the back end. */
 
@@ -42,6 +42,11 @@ typedef struct pt_claim {
     bool stores_inner;
 } pt_claim;
 
+static inline bool pt_has_input(uint32_t mask, uint32_t input)
+{
+    return input < 32 && mask >> input & 1;
+}
+
 #define PT_READ_OUTSIDE UINT32_MAX
 
 typedef struct pt_step {
@@ -64,7 +69,7 @@ typedef struct pt_step {
 
 static inline bool pt_step_reads_halves(const pt_step *step, uint32_t input)
 {
-    return input < 32 && step->inputs_in_halves >> input & 1;
+    return pt_has_input(step->inputs_in_halves, input);
 }
 
 /* Whether an input that is not packed reaches the step where it lies, and not through a copy. */

@@ -1,33 +1,40 @@
 #include "plan/cost.h"
 
+#include "plan/forms.h"
+
 static double count_of(const pt_operand *operand)
 {
     return (double)pt_tensor_count(&operand->tensor);
 }
 
-static double last_extent(const pt_operand *operand)
+static int64_t last_extent(const pt_operand *operand)
 {
-    return (double)operand->tensor.shape[operand->tensor.rank - 1];
+    return operand->tensor.shape[operand->tensor.rank - 1];
 }
 
-static double conv_multiplications(const pt_launch *launch)
-{
-    const pt_operand *image = launch->step->node->attrs.conv.transposed ? launch->in : launch->out;
-    double channels = last_extent(image);
-    return channels > 0 ? count_of(image) / channels * count_of(&launch->in[PT_PRODUCT_W]) : 0;
-}
-
-double pt_launch_operations(const pt_launch *launch)
+int64_t pt_launch_depth(const pt_launch *launch)
 {
     const pt_operand *in = launch->in;
     switch (launch->step->node->op) {
-    case PT_OP_CONV: return 2 * conv_multiplications(launch);
-    case PT_OP_MATMUL: return 2 * count_of(launch->out) * last_extent(in);
-    case PT_OP_ATTENTION:
-        return 2 * (count_of(in) + count_of(launch->out)) *
-               (double)in[PT_ATTENTION_K].tensor.shape[2];
+    case PT_OP_CONV: return pt_extent_of(&in[PT_PRODUCT_W].tensor, 1, in[PT_PRODUCT_W].tensor.rank);
+    case PT_OP_MATMUL: return last_extent(&in[PT_PRODUCT_X]);
+    case PT_OP_ATTENTION: return in[PT_ATTENTION_K].tensor.shape[PT_TOKENS];
     default: return 0;
     }
+}
+
+/* A transposed conv uses each weight once for each pixel of x, and not of its result. In an
+ * attention, each element of q meets every key too. */
+double pt_launch_operations(const pt_launch *launch)
+{
+    const pt_node *node = launch->step->node;
+    double sums = count_of(launch->out);
+    if (node->op == PT_OP_CONV && node->attrs.conv.transposed)
+        sums = (double)pt_extent_of(&launch->in->tensor, 0, launch->in->tensor.rank - 1) *
+               (double)last_extent(launch->out);
+    if (node->op == PT_OP_ATTENTION)
+        sums += count_of(launch->in);
+    return 2 * sums * (double)pt_launch_depth(launch);
 }
 
 /* A broadcast operand is no larger than the memory that it views. */

@@ -4,6 +4,10 @@
 
 #include "plan/backend.h"
 
+/* The terms of one sum: a conv's weights for an output, a matmul's k or an attention's keys. 0 for
+ * anything else. */
+int64_t pt_launch_depth(const pt_launch *launch);
+
 /* Two for each multiplication of a conv, a matmul or an attention; 0 for anything else. */
 double pt_launch_operations(const pt_launch *launch);
 

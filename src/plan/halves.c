@@ -4,13 +4,6 @@
  * stream that only norms read, which need not fit a half, stay as they are. */
 #include "plan/schedule.h"
 
-enum { MASK_BITS = 32 };
-
-static bool has_bit(uint32_t mask, uint32_t input)
-{
-    return input < MASK_BITS && mask >> input & 1;
-}
-
 /* A reader that rounds a part of a value says nothing about the rest. */
 static void note_reads(const pt_task *task)
 {
@@ -19,8 +12,9 @@ static void note_reads(const pt_task *task)
         pt_storage *storage = task->in[i].storage;
         if (!storage)
             continue;
-        bool rounds = has_bit(claim->rounds, i) || (claim->picks && task->out[0]->in_halves);
-        storage->needs_floats |= task->role != PT_TASK_COMPUTE || !has_bit(claim->reads_halves, i);
+        bool rounds = pt_has_input(claim->rounds, i) || (claim->picks && task->out[0]->in_halves);
+        storage->needs_floats |=
+            task->role != PT_TASK_COMPUTE || !pt_has_input(claim->reads_halves, i);
         storage->is_rounded_whole |= rounds && pt_is_whole(task->in[i].value);
         storage->is_read_unrounded |= !rounds;
     }

@@ -118,8 +118,7 @@ static pteron_status add_launches(planner *p, const pt_step *step, size_t first,
     if (is_needed) {
         launches[first]->scratch.size =
             stage->backend->ops->scratch(stage->backend, launches[first]);
-        return launches[first]->scratch.size == SIZE_MAX ? pt_fail_memory(p->err, sizeof(pt_launch))
-                                                         : PTERON_OK;
+        return launches[first]->scratch.size == SIZE_MAX ? fail_memory(p) : PTERON_OK;
     }
     p->plan->launch_count -= step->joins;
     for (size_t now = first; now < *end; now++)

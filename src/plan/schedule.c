@@ -164,19 +164,14 @@ static pteron_status refer_densely(scheduler *s, const pt_value *value, const ch
     return PTERON_OK;
 }
 
-static bool has_bit(uint32_t mask, const pt_node *node, uint32_t input)
-{
-    uint32_t bit = node->op == PT_OP_CONCAT ? 0 : input;
-    return bit < 32 && mask >> bit & 1;
-}
-
 bool pt_step_reads_in_place(const pt_step *step, uint32_t input)
 {
     const pt_value *v = step->node->in[input];
-    if (pt_is_dense(v) || has_bit(step->claim.strided, step->node, input))
+    uint32_t bit = step->node->op == PT_OP_CONCAT ? 0 : input;
+    if (pt_is_dense(v) || pt_has_input(step->claim.strided, bit))
         return true;
     int last = v->shape.rank - 1;
-    return has_bit(step->claim.strided_rows, step->node, input) &&
+    return pt_has_input(step->claim.strided_rows, bit) &&
            (pt_int_is(v->layout->stride[last], 1) || pt_int_is(v->shape.dim[last], 1));
 }
 
@@ -202,7 +197,7 @@ static pteron_status schedule_kernel(scheduler *s, const pt_node *node)
     PT_TRY(claim_kernel(s, &task.step));
     bool is_scatter = node->op == PT_OP_SCATTER;
     for (uint32_t i = 0; i < node->input_count; i++) {
-        if (!node->in[i] || has_bit(task.step.claim.packed, node, i))
+        if (!node->in[i] || pt_has_input(task.step.claim.packed, i))
             task.in[i] = (pt_input_ref){node->in[i], NULL, true};
         else if (pt_step_reads_in_place(&task.step, i) || (is_scatter && i == 0))
             PT_TRY(refer(s, node->in[i], &task.in[i]));

@@ -89,8 +89,8 @@ static void work_in_place(pt_task *task, size_t now)
     uint32_t allowed = is_copy                         ? 1
                        : task->role == PT_TASK_COMPUTE ? task->step.claim.overwrites
                                                        : 0;
-    for (uint32_t i = 0; i < task->step.node->input_count && i < 32; i++) {
-        if (allowed >> i & 1 && task->out[0]->first == now && can_overwrite(task, i, now)) {
+    for (uint32_t i = 0; i < task->step.node->input_count; i++) {
+        if (pt_has_input(allowed, i) && task->out[0]->first == now && can_overwrite(task, i, now)) {
             take_over(task->out[0], task->in[i].storage->home);
             task->role = is_copy ? PT_TASK_DROPPED : task->role;
             return;

@@ -92,9 +92,8 @@ typedef struct stage {
 /* A scatter's x is copied into its result first. */
 static bool is_read_in_place(const pt_step *step, uint32_t input)
 {
-    bool is_packed = input < PT_PRODUCT_INPUTS && (step->claim.packed >> input & 1);
-    return !is_packed && !(step->node->op == PT_OP_SCATTER && input == 0) &&
-           pt_step_reads_in_place(step, input);
+    return !pt_has_input(step->claim.packed, input) &&
+           !(step->node->op == PT_OP_SCATTER && input == 0) && pt_step_reads_in_place(step, input);
 }
 
 /* Gives a recipe to each constant that the kernel does not pack, and bundles what is worth it. */

@@ -1,6 +1,7 @@
 #include "vulkan/executor.h"
 
 #include "base/checked.h"
+#include "plan/cost.h"
 #include "vulkan/kernels/joins.h"
 #include "vulkan/script.h"
 
@@ -47,25 +48,16 @@ size_t pt_vk_measure_scratch(pt_backend *backend, const pt_launch *launch)
     return r.scratch_size;
 }
 
-static int64_t multiplications_for_an_element(const pt_launch *launch)
-{
-    const pt_operand *in = launch->in;
-    switch (launch->step->node->op) {
-    case PT_OP_CONV: return pt_extent_of(&in[PT_PRODUCT_W].tensor, 1, in[PT_PRODUCT_W].tensor.rank);
-    case PT_OP_MATMUL: return in[PT_PRODUCT_X].tensor.shape[in[PT_PRODUCT_X].tensor.rank - 1];
-    case PT_OP_ATTENTION: return 2 * in[PT_ATTENTION_K].tensor.shape[2];
-    default: return 0;
-    }
-}
-
-/* An estimate, in multiplications. */
+/* An estimate, in multiplications. It counts more than pt_launch_operations for a transposed conv,
+ * whose shader visits every tap of every result. An attention is two products. */
 static int64_t work_of(const pt_launch *launch)
 {
     int64_t results = pt_min(pt_tensor_count(&launch->out->tensor), INT32_MAX), moves = results;
     for (uint32_t i = 0; i < launch->step->node->input_count; i++)
         moves += pt_min(pt_tensor_count(&launch->in[i].tensor), INT32_MAX);
+    int64_t products = launch->step->node->op == PT_OP_ATTENTION ? 2 : 1;
     return moves * WORK_OF_A_MOVE +
-           results * pt_min(multiplications_for_an_element(launch), INT32_MAX / 2);
+           results * pt_min(products * pt_launch_depth(launch), INT32_MAX / 2);
 }
 
 static bool may_fault(const pt_plan *plan)
