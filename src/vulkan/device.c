@@ -10,7 +10,6 @@ enum {
     MAX_DEVICES = 32,
     MAX_QUEUE_FAMILIES = 16,
     MAX_BINDING = 1 << 30, /* Shaders count positions in an int. */
-    VECTOR_BYTES = 16,
     LAVAPIPE_TURNS = 65535,
     WORK_OF_A_CORE = 1 << 28, /* In one submit: a phone takes some 50 ms, and an H200 one. */
 };
@@ -245,7 +244,7 @@ static void read_limits(pt_vk_device *device, VkPhysicalDevice physical, extensi
         .max_turns = is_lavapipe ? LAVAPIPE_TURNS : INT64_MAX,
         .max_work = cores * WORK_OF_A_CORE,
     };
-    device->backend.alignment = pt_max(limits->minStorageBufferOffsetAlignment, VECTOR_BYTES);
+    device->backend.alignment = pt_max(limits->minStorageBufferOffsetAlignment, PT_VK_VECTOR_BYTES);
     device->backend.max_buffer_size = pt_min(limits->maxStorageBufferRange, MAX_BINDING);
 }
 

@@ -8,6 +8,8 @@
 
 #include <stdatomic.h>
 
+enum { PT_VK_VECTOR_BYTES = 16 }; /* What a shader loads or stores at once. */
+
 /* What kernels and dispatches are fitted to. */
 typedef struct pt_vk_limits {
     int64_t cores;      /* Multiprocessors or compute units; a guess if the driver does not say. */
@@ -54,6 +56,13 @@ static inline pt_vk_device *pt_vk_device_of(pt_backend *backend)
 static inline bool pt_vk_is_borrowed(const pt_vk_device *device)
 {
     return !device->vk.loader;
+}
+
+/* A device with one core is a software one, whose time goes into compiling. Kernels then unroll
+ * nothing, split nothing and take the simplest tile. */
+static inline bool pt_vk_has_many_cores(const pt_vk_device *device)
+{
+    return device->limits.cores > 1;
 }
 
 /* A forked child has none of the driver's threads, so even freeing could hang. It frees nothing. */

@@ -195,7 +195,8 @@ static bool bind_in_place(const pt_vk_recorder *r, const pt_vk_dispatch *d, uint
         return true;
     }
     begin -= begin % backend->alignment;
-    command->bound[slot] = (pt_vk_range){buffer, begin, pt_round_up(end - begin, 16)};
+    command->bound[slot] =
+        (pt_vk_range){buffer, begin, pt_round_up(end - begin, PT_VK_VECTOR_BYTES)};
     for (int i = 0; i < OPERANDS; i++) {
         if (uses_slot(d, i, slot))
             command->push.starts[i] =

@@ -192,7 +192,7 @@ enum {
     MATVEC_OPTION_HEAD_WIDTH,
     MATVEC_OPTION_NORM,
     MATVEC_OPTION_EPSILON,
-    MATVEC_OPTION_QUANTIZES, /* To this dtype. The next four are pt_qparams_attrs. */
+    MATVEC_OPTION_QUANTIZES, /* If it does, the next four are pt_qparams_attrs. */
     MATVEC_OPTION_SYMMETRIC,
     MATVEC_OPTION_LOW,
     MATVEC_OPTION_HIGH,

@@ -5,7 +5,6 @@
 
 enum {
     FAULT_BYTES = FAULT_WORDS * sizeof(uint32_t),
-    VECTOR_BYTES = 16, /* A shader may touch the whole of a tensor's last vector. */
 
     /* A shader sends a result of this size across the bus sooner than a copy would start. */
     SMALL_OUTPUT_BYTES = 16 << 10,
@@ -74,11 +73,12 @@ static bool overlaps_another(const pt_vk_ports *ports, size_t i)
     return false;
 }
 
-/* An output must leave the bytes after it as they are, unless they are only a region's padding. */
+/* A shader may touch the whole of a tensor's last vector. An output must leave the bytes after it
+ * as they are, unless they are only a region's padding. */
 static bool can_use_bound(const pt_vk_device *device, const pt_vk_ports *ports, size_t i,
                           const pt_vk_region *region)
 {
-    size_t size = ports->at[i].outside.size, touched = pt_round_up(size, VECTOR_BYTES);
+    size_t size = ports->at[i].outside.size, touched = pt_round_up(size, PT_VK_VECTOR_BYTES);
     if (region->offset % device->backend.alignment ||
         touched > region->buffer.size - region->offset)
         return false;

@@ -18,11 +18,6 @@ static void set_steps(pt_vk_pass *pass, const pt_map *map)
         pass->key.constants[CONSTANT_FIRST_STEP + i] = encode_step(map, i);
 }
 
-static uint32_t input_of_operand(const pt_node *node, uint32_t operand)
-{
-    return node->input_count - node->map->operand_count + operand;
-}
-
 /* As in map.comp. */
 static bool has_looped_step(const pt_map *map)
 {
@@ -45,7 +40,7 @@ void pt_vk_add_map(pt_vk_step *step, size_t number, pteron_dtype first)
     if (first)
         pt_vk_declare(pass, OPERAND_MAP, first);
     for (uint32_t i = first ? 1 : 0; i < map->operand_count; i++)
-        pt_vk_declare_input(step, pass, OPERAND_MAP + (int)i, input_of_operand(step->node, i));
+        pt_vk_declare_input(step, pass, OPERAND_MAP + (int)i, pt_vk_map_input(step->node, i));
 }
 
 /* ---- Epilogues ---- */
@@ -105,8 +100,8 @@ void pt_vk_add_epilogue(const pt_vk_step *step, pt_vk_pass *pass, bool is_wide)
     pass->has_epilogue = true;
     for (uint32_t i = 1; i < node->map->operand_count; i++) {
         int operand = OPERAND_MAP + (int)i;
-        const pt_shape *shape = &node->in[input_of_operand(node, i)]->shape;
-        pt_vk_declare_input(step, pass, operand, input_of_operand(node, i));
+        const pt_shape *shape = &node->in[pt_vk_map_input(node, i)]->shape;
+        pt_vk_declare_input(step, pass, operand, pt_vk_map_input(node, i));
         for (int axis = 0; axis < shape->rank; axis++) {
             int field = axis == shape->rank - 1 ? FORMAT_BY_COLUMN : FORMAT_BY_ROW;
             pass->key.constants[operand] |= (uint32_t)!pt_int_is(shape->dim[axis], 1) << field;
@@ -136,7 +131,8 @@ void pt_vk_add_activation(pt_vk_pass *pass, int first, const pt_map *map)
     for (int i = 0; i < (int)map->step_count; i++)
         pt_vk_set_option(pass, first + ACTIVATION_STEPS + i, encode_step(map, (uint32_t)i));
     for (int i = 0; i < (int)map->immediate_count; i++)
-        pt_vk_set_real_option(pass, first + ACTIVATION_IMMEDIATES + i, (float)map->immediates[i].f);
+        pt_vk_set_float_option(pass, first + ACTIVATION_IMMEDIATES + i,
+                               (float)map->immediates[i].f);
 }
 
 void pt_vk_write_immediates(const pt_vk_pass *pass, pt_vk_table *table)

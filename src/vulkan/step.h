@@ -74,11 +74,6 @@ static inline void pt_vk_mark_halves(pt_vk_pass *pass, int operand, bool in_halv
     pass->key.constants[operand] |= (uint32_t)in_halves << FORMAT_HALVES;
 }
 
-static inline bool pt_vk_in_halves(const pt_vk_pass *pass, int operand)
-{
-    return pass->key.constants[operand] >> FORMAT_HALVES & 1;
-}
-
 /* Declares one that is an input of the node, if that is present. */
 void pt_vk_declare_input(const pt_vk_step *step, pt_vk_pass *pass, int operand, uint32_t input);
 
@@ -96,17 +91,7 @@ static inline void pt_vk_set_option(pt_vk_pass *pass, int option, int64_t value)
     pass->key.constants[CONSTANT_FIRST_OPTION + option] = (uint32_t)value;
 }
 
-static inline void pt_vk_set_bool_option(pt_vk_pass *pass, int option, bool value)
-{
-    pt_vk_set_option(pass, option, value ? VK_TRUE : VK_FALSE);
-}
-
 static inline void pt_vk_set_float_option(pt_vk_pass *pass, int option, float value)
-{
-    memcpy(&pass->key.constants[CONSTANT_FIRST_OPTION + option], &value, sizeof value);
-}
-
-static inline void pt_vk_set_real_option(pt_vk_pass *pass, int option, float value)
 {
     memcpy(&pass->key.constants[CONSTANT_FIRST_OPTION + option], &value, sizeof value);
 }
@@ -133,6 +118,12 @@ void pt_vk_assign_slots(const pt_vk_step *step, pt_vk_pass *pass);
 bool pt_vk_is_wide(pt_int extent, int64_t parts);
 
 /* ---- Maps ---- */
+
+/* The input of a node that is that operand of its map. */
+static inline uint32_t pt_vk_map_input(const pt_node *node, uint32_t operand)
+{
+    return node->input_count - node->map->operand_count + operand;
+}
 
 /* Adds a pass that runs the node's map over `first`, the dtype of what the kernel gives it as its
  * first operand, and the inputs that follow the node's own. For a map node `first` is no dtype. */

@@ -64,8 +64,8 @@ int pt_vk_attention_parts(const pt_vk_device *device, const pt_node *node)
         return 1;
     int64_t cores_a_head =
         2 * device->limits.cores / pt_max(q[PT_BATCH]->low, 1) / pt_max(q[PT_HEADS]->low, 1);
-    return (int)pt_max(pt_min(cores_a_head, device->limits.cores > 1 ? ATTENTION_MOST_PARTS : 1),
-                       1);
+    return (int)pt_max(
+        pt_min(cores_a_head, pt_vk_has_many_cores(device) ? ATTENTION_MOST_PARTS : 1), 1);
 }
 
 static void add_few(pt_vk_step *step)
@@ -73,7 +73,7 @@ static void add_few(pt_vk_step *step)
     add_attention(step, FEW, PT_VK_ATTENTION_ROW);
     pt_vk_pass *pass = &step->passes[FEW];
     pt_vk_set_option(pass, ATTENTION_OPTION_QUARTETS,
-                     step->device->limits.cores > 1 ? ATTENTION_MOST_QUARTETS : 1);
+                     pt_vk_has_many_cores(step->device) ? ATTENTION_MOST_QUARTETS : 1);
     if (pt_vk_attention_parts(step->device, step->node) == 1)
         return;
     pt_vk_set_option(pass, ATTENTION_OPTION_SPLIT, true);

@@ -113,10 +113,9 @@ static size_t match(const pt_vk_device *device, const pt_step *steps, size_t cou
                : 0;
 }
 
-/* A device with one core is a software one, whose time goes into compiling what is unrolled. */
 static int64_t vectors_a_turn(const pt_vk_device *device, const fit *f)
 {
-    int64_t count = device->limits.cores > 1 ? EXPAND_MOST_LOADS : 1;
+    int64_t count = pt_vk_has_many_cores(device) ? EXPAND_MOST_LOADS : 1;
     while (count > 1 && f->depth / 4 % count)
         count--;
     return count;

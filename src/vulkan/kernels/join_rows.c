@@ -24,7 +24,7 @@ static uint32_t row_input(const pt_node *norm, uint32_t reg)
 {
     if (reg == 0 || reg >= PT_MAP_OPERANDS)
         return 0;
-    uint32_t input = norm->input_count - norm->map->operand_count + reg;
+    uint32_t input = pt_vk_map_input(norm, reg);
     const pt_value *v = norm->in[input];
     bool is_row =
         v->dtype == PTERON_FLOAT32 && pt_vk_last_extent(v) == pt_vk_last_extent(norm->out);
@@ -270,7 +270,7 @@ static void add_source(const members *m, const pt_vk_step *source, const pt_vk_s
     pass->aligned |= 1U << MATVEC_GAIN | 1U << MATVEC_SHIFT;
     pt_vk_set_option(pass, MATVEC_OPTION_NORM,
                      node->attrs.norm.rms ? MATVEC_RMS_NORM : MATVEC_LAYER_NORM);
-    pt_vk_set_real_option(pass, MATVEC_OPTION_EPSILON, node->attrs.norm.epsilon);
+    pt_vk_set_float_option(pass, MATVEC_OPTION_EPSILON, node->attrs.norm.epsilon);
 }
 
 static void add_quantization(const pt_vk_step *qparams, const pt_vk_step *product, pt_vk_pass *pass)
@@ -281,9 +281,9 @@ static void add_quantization(const pt_vk_step *qparams, const pt_vk_step *produc
     pt_vk_undeclare(pass, OPERAND_X + PT_PRODUCT_X_ZERO);
     pt_vk_set_option(pass, MATVEC_OPTION_QUANTIZES, true);
     pt_vk_set_option(pass, MATVEC_OPTION_SYMMETRIC, attrs->symmetric);
-    pt_vk_set_real_option(pass, MATVEC_OPTION_LOW, attrs->low);
-    pt_vk_set_real_option(pass, MATVEC_OPTION_HIGH, attrs->high);
-    pt_vk_set_real_option(pass, MATVEC_OPTION_LEAST_SCALE, attrs->least_scale);
+    pt_vk_set_float_option(pass, MATVEC_OPTION_LOW, attrs->low);
+    pt_vk_set_float_option(pass, MATVEC_OPTION_HIGH, attrs->high);
+    pt_vk_set_float_option(pass, MATVEC_OPTION_LEAST_SCALE, attrs->least_scale);
 }
 
 static void add_twin(const pt_vk_step *twin, const pt_vk_step *product, pt_vk_pass *pass)

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { VECTOR_BYTES = 16, MOST_SPLITS = 16 };
+enum { MOST_SPLITS = 16 };
 enum { MOST_LOADS = 8, MOST_FRAGMENTS = 8 }; /* As in matrices_khr.comp. */
 
 /* A small product is bound by what each core loads, so it wants one tile for each core, as near to
@@ -63,7 +63,7 @@ static int rounds_of(const pt_vk_device *device, const pt_vk_matrix_tile *tile)
     int rounds = 1;
     while (rounds < own_rows &&
            (own_rows % rounds ||
-            vectors_for_sums(tile, rounds) * VECTOR_BYTES > device->abilities.shared_bytes))
+            vectors_for_sums(tile, rounds) * PT_VK_VECTOR_BYTES > device->abilities.shared_bytes))
         rounds++;
     return rounds;
 }
@@ -94,7 +94,7 @@ static bool fits(const pt_vk_device *device, const pt_vk_matrix_tile *tile,
     int threads = threads_of(device, tile);
     return threads <= can->most_threads && threads % (tile->turn / 8) == 0 &&
            fits_registers(device, tile, job) &&
-           shared_vectors(device, tile) * VECTOR_BYTES <= can->shared_bytes;
+           shared_vectors(device, tile) * PT_VK_VECTOR_BYTES <= can->shared_bytes;
 }
 
 static int64_t count_tiles(const pt_vk_matrix_tile *tile, pt_vk_sizes sizes)
@@ -132,13 +132,13 @@ static int64_t choose_splits(const pt_vk_device *device, const pt_vk_pass *pass,
     return best;
 }
 
-/* A device with one core is a software one, whose time goes into compiling. */
 static const pt_vk_matrix_tile *choose_tile(const pt_vk_device *device, const pt_vk_pass *pass,
                                             const pt_vk_matrix_job *job)
 {
     const pt_vk_matrix_tile *best = pt_vk_matrix_tiles;
     double least = INFINITY;
-    for (const pt_vk_matrix_tile *tile = best + 1; tile->rows && device->limits.cores > 1; tile++) {
+    for (const pt_vk_matrix_tile *tile = best + 1; tile->rows && pt_vk_has_many_cores(device);
+         tile++) {
         if (!fits(device, tile, job))
             continue;
         int64_t splits = choose_splits(device, pass, tile, job->sizes);

@@ -2,7 +2,7 @@
 #include "base/checked.h"
 #include "vulkan/kernels/matrices.h"
 
-enum { VECTOR_BYTES = 16, GRANULE = 16, MOST_FEATURES = 128, TYPICAL_TOKENS = 128 };
+enum { GRANULE = 16, MOST_FEATURES = 128, TYPICAL_TOKENS = 128 };
 
 typedef struct tile {
     pt_vk_shader shader;
@@ -54,7 +54,7 @@ static bool fits(const pt_vk_step *step, const tile *t, head h)
     if (t->shader == PT_VK_ATTENTION_KHR)
         return t->threads <= can->most_threads && t->threads % can->subgroup_size == 0 &&
                t->threads / t->queries <= can->subgroup_size &&
-               shared_vectors(t, h) * VECTOR_BYTES <= can->shared_bytes;
+               shared_vectors(t, h) * PT_VK_VECTOR_BYTES <= can->shared_bytes;
     return suits_tensors(step, PT_ATTENTION_Q) && suits_tensors(step, PT_ATTENTION_K) &&
            suits_tensors(step, PT_ATTENTION_V) &&
            has_granules(can, t->threads, (pt_vk_fragment){t->queries, t->keys, h.features}) &&

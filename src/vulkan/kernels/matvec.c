@@ -44,10 +44,9 @@ static void fix_sizes(const pt_vk_step *step, pt_vk_pass *pass, pt_vk_sizes size
     pt_vk_set_option(pass, MATVEC_OPTION_LANES, lanes_for(step->device, pass, sizes));
 }
 
-/* A device with one core is a software one, whose time goes into compiling what is unrolled. */
 void pt_vk_fit_matvec(const pt_vk_step *step, pt_vk_pass *pass, pt_vk_sizes typical)
 {
-    bool unrolls = step->device->limits.cores > 1;
+    bool unrolls = pt_vk_has_many_cores(step->device);
     const pt_shape *x = &step->node->in[PT_PRODUCT_X]->shape;
     bool has_typical_depth =
         step->constants[PT_PRODUCT_W].recipe.layout == PT_VK_PANELS && x->dim[x->rank - 1]->low > 0;

@@ -293,7 +293,7 @@ static void add_tiles(pt_vk_step *step, const form *f)
 static int64_t taps_a_turn(const pt_vk_device *device, const pt_node *node)
 {
     pt_tensor w = typical(node->in[PT_PRODUCT_W]);
-    int64_t count = device->limits.cores > 1 ? MOST_TAPS_A_TURN : 1;
+    int64_t count = pt_vk_has_many_cores(device) ? MOST_TAPS_A_TURN : 1;
     while (pt_extent_of(&w, 1, w.rank) % count)
         count--;
     return count;

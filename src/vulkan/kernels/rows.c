@@ -40,12 +40,11 @@ static int32_t lanes_to_hold(int64_t vectors, int64_t each)
     return lanes;
 }
 
-/* A device with one core is a software one, whose time goes into compiling what is unrolled. */
 static pt_vk_pass *add_held(pt_vk_step *step, pt_vk_shader shader)
 {
     const pt_shape *shape = &step->node->out->shape;
     pt_int length = shape->dim[pt_max(shape->rank - 1, 0)];
-    bool is_wide = pt_vk_is_wide(length, 1), unrolls = step->device->limits.cores > 1;
+    bool is_wide = pt_vk_is_wide(length, 1), unrolls = pt_vk_has_many_cores(step->device);
     int64_t vectors = pt_ceil_div(pt_min(length->high, INT32_MAX), 4);
     int64_t each = pt_max(pt_ceil_div(vectors, lanes_to_hold(vectors, MOST_HELD)), 1);
     pt_vk_pass *pass = pt_vk_add_pass(step, NORMALIZE, shader, PTERON_FLOAT32);
@@ -192,7 +191,7 @@ static void add_sort_pass(pt_vk_step *step, size_t number, pteron_dtype result)
     if (number != SORT_TAKE_INDICES)
         pt_vk_declare_input(step, pass, OPERAND_X, 0);
     if (number == SORT_MERGE || number == SETTLE_TIES)
-        pt_vk_set_bool_option(pass, SORT_OPTION_DESCENDING, step->node->attrs.sort.descending);
+        pt_vk_set_option(pass, SORT_OPTION_DESCENDING, step->node->attrs.sort.descending != 0);
 }
 
 static void describe_sort(pt_vk_step *step)

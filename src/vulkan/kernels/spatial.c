@@ -50,11 +50,10 @@ static bool pools_vectors(const pt_node *node)
            pt_vk_is_wide(pt_vk_last_extent(node->out), 1);
 }
 
-/* A device with one core is a software one, whose time goes into compiling what is unrolled. */
 static int64_t taps_a_turn(const pt_vk_step *step)
 {
     const pt_pool_attrs *pool = &step->node->attrs.pool;
-    int64_t most = step->device->limits.cores > 1 ? POOL_MOST_LOADS : 1, taps = 1;
+    int64_t most = pt_vk_has_many_cores(step->device) ? POOL_MOST_LOADS : 1, taps = 1;
     for (int i = 0; i < step->node->out->shape.rank - 2; i++)
         taps = pt_min(taps * (pool->adaptive ? 2 : pool->window.size[i]), most);
     return taps;

@@ -42,19 +42,18 @@ static double cost_of(const pt_vk_device *device, pt_vk_sizes sizes, pt_vk_tile 
 static int64_t choose_splits(const pt_vk_device *device, pt_vk_sizes sizes, pt_vk_tile tile)
 {
     int64_t best = 1;
-    for (int64_t splits = 2; splits <= MOST_SPLITS && device->limits.cores > 1; splits++) {
+    for (int64_t splits = 2; splits <= MOST_SPLITS && pt_vk_has_many_cores(device); splits++) {
         if (cost_of(device, sizes, tile, splits) < cost_of(device, sizes, tile, best))
             best = splits;
     }
     return best;
 }
 
-/* A device with one core is a software one, whose time goes into compiling. */
 static pt_vk_tile choose_tile(const pt_vk_device *device, pt_vk_sizes sizes)
 {
     pt_vk_tile best = tiles[0];
     double least = 0;
-    for (size_t i = 0; i < PT_COUNT(tiles) && device->limits.cores > 1; i++) {
+    for (size_t i = 0; i < PT_COUNT(tiles) && pt_vk_has_many_cores(device); i++) {
         double cost = cost_of(device, sizes, tiles[i], choose_splits(device, sizes, tiles[i]));
         if (i == 0 || cost < least) {
             best = tiles[i];
