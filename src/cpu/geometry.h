@@ -43,6 +43,13 @@ static inline pt_geometry pt_geometry_of(const pt_window *window, const pt_tenso
     return g;
 }
 
+static inline pt_geometry pt_conv_geometry(const pt_conv_attrs *attrs, const pt_tensor *x,
+                                           const pt_tensor *out)
+{
+    pt_window window = pt_window_resolve(&attrs->window, attrs->transposed, x, out);
+    return pt_geometry_of(&window, x, out);
+}
+
 /* A line of the result: its pixels along the width. */
 typedef struct pt_line {
     int64_t image, at[2]; /* By PT_DEPTH and PT_HEIGHT. */

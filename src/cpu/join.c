@@ -17,6 +17,14 @@ bool pt_feeds_next(const pt_step *step)
     return step->node->out->dtype == PTERON_FLOAT32 && pt_feeds_only_next(step);
 }
 
+bool pt_has_empty_member(const pt_recorder *members, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (pt_tensor_count(members[i].in) == 0 || pt_tensor_count(members[i].out) == 0)
+            return true;
+    return false;
+}
+
 bool pt_is_dense_conv(const pt_node *node)
 {
     pt_tensor in[PT_PRODUCT_INPUTS];

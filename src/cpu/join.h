@@ -35,6 +35,9 @@ bool pt_feeds_only_next(const pt_step *step);
 /* The same, where the result is float32. */
 bool pt_feeds_next(const pt_step *step);
 
+/* Whether the first input or the result of any has no elements. */
+bool pt_has_empty_member(const pt_recorder *members, size_t count);
+
 /* Whether it is a float conv with constant weights and one group, which kernels/gemm.c takes. */
 bool pt_is_dense_conv(const pt_node *node);
 bool pt_is_pointwise_conv(const pt_node *node);

@@ -20,8 +20,7 @@ static bool has_even_pixels(const pt_tensor *x, int64_t *step)
 
 static void lay_out_conv(const pt_conv_attrs *attrs, bool by_image, pt_patches *p)
 {
-    pt_window window = pt_window_resolve(&attrs->window, attrs->transposed, p->x, p->out);
-    p->g = pt_geometry_of(&window, p->x, p->out);
+    p->g = pt_conv_geometry(attrs, p->x, p->out);
     const pt_axis_geometry *across = &p->g.axes[PT_WIDTH];
     p->taps = p->g.axes[PT_DEPTH].size * p->g.axes[PT_HEIGHT].size * across->size;
     p->depth = p->g.channels / attrs->groups;

@@ -82,11 +82,6 @@ static size_t separable_claim(const pt_step *steps, size_t count)
 
 /* ---- Running ---- */
 
-static int64_t reach_of(const pt_axis_geometry *axis)
-{
-    return (axis->size - 1) * axis->dilation + 1;
-}
-
 /* With one band, a chunk's lines are done with before the next chunk's come. */
 static float *ring_at(const band *b, int64_t channel, int64_t slot)
 {
@@ -288,7 +283,7 @@ static void convolve_bands(const void *state, int64_t first, int64_t end, void *
 /* The lines of x that one band shares with the next. */
 static int64_t overlap_of(const pt_axis_geometry *down)
 {
-    return pt_max(reach_of(down) - down->stride, 0);
+    return pt_max(pt_reach_of(down, 1) - down->stride, 0);
 }
 
 /* Each thread expands an overlap a second time, and reads all of the weights. */
@@ -365,10 +360,8 @@ static double begin_conv(pt_recorder *r, pt_blocks *all)
 
 static bool suits(const pt_recorder *members, size_t count, const pt_recorder *depthwise)
 {
-    for (size_t i = 0; i < count; i++)
-        if (pt_tensor_count(members[i].in) == 0 || pt_tensor_count(members[i].out) == 0)
-            return false;
-    return depthwise->in->shape[2] > 1 && depthwise->in->shape[2] <= WIDEST_PICTURE;
+    return !pt_has_empty_member(members, count) && depthwise->in->shape[2] > 1 &&
+           depthwise->in->shape[2] <= WIDEST_PICTURE;
 }
 
 static void separable_record(pt_recorder *members, size_t count, void *state)
@@ -381,11 +374,10 @@ static void separable_record(pt_recorder *members, size_t count, void *state)
         return;
     }
     const pt_prepared_depthwise *own = r->prepared;
-    pt_window window = pt_window_resolve(&r->node->attrs.conv.window, false, r->in, r->out);
     s->isa = r->isa;
     s->x = r->in;
     s->w = &own->w;
-    s->g = pt_geometry_of(&window, r->in, r->out);
+    s->g = pt_conv_geometry(&r->node->attrs.conv, r->in, r->out);
     s->finisher = pt_finisher_of(r, &own->epilogue);
     s->mean = after && after->node->op == PT_OP_REDUCE ? after->out : NULL;
     s->projects = after && !s->mean && has_lines_to_share(s, r->threads);

@@ -42,8 +42,7 @@ static bool is_pointwise(const pt_node *node)
 
 static size_t separable_claim(const pt_step *steps, size_t count)
 {
-    size_t at =
-        count > 1 && is_conv_of(steps->node, &pt_kernel_gemm_integer) && pt_feeds_only_next(steps);
+    size_t at = is_conv_of(steps->node, &pt_kernel_gemm_integer) && pt_feeds_only_next(steps);
     const pt_step *middle = &steps[at];
     if (!is_conv_of(middle->node, &pt_kernel_depthwise_integer))
         return 0;
@@ -163,10 +162,7 @@ static void reserve_lines(separable *s, size_t *size)
 
 static bool can_join(const pt_recorder *members, size_t count, const pt_recorder *depthwise)
 {
-    for (size_t i = 0; i < count; i++)
-        if (pt_tensor_count(members[i].in) == 0 || pt_tensor_count(members[i].out) == 0)
-            return false;
-    return pt_integer_depthwise_works_aside(depthwise) &&
+    return !pt_has_empty_member(members, count) && pt_integer_depthwise_works_aside(depthwise) &&
            (depthwise == members || pt_integer_gemm_writes_aside(members));
 }
 
@@ -175,8 +171,7 @@ static void separable_record(pt_recorder *members, size_t count, void *state)
     separable *s = state;
     bool expands = !is_conv_of(members->node, &pt_kernel_depthwise_integer);
     pt_recorder *r = &members[expands], *after = r + 1 < members + count ? r + 1 : NULL;
-    pt_window window = pt_window_resolve(&r->node->attrs.conv.window, false, r->in, r->out);
-    s->g = pt_geometry_of(&window, r->in, r->out);
+    s->g = pt_conv_geometry(&r->node->attrs.conv, r->in, r->out);
     if (!can_join(members, count, r) || !cut(s, r->threads)) {
         pt_record_apart(members, count);
         return;

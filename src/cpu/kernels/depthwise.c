@@ -6,6 +6,7 @@
  * still exact. So is the input of a conv with a multiplier, whose channels are repeated there. */
 #include "cpu/filters.h"
 #include "cpu/geometry.h"
+#include "cpu/levels.h"
 #include "cpu/product.h"
 
 enum { LONGEST_SPAN = 128, BAND_BYTES = 160 << 10, SHARED_BAND_BYTES = 24 << 10 };
@@ -204,23 +205,16 @@ static const float *input_line(const column *c, const pt_line *line, int64_t z, 
 static void rescale_line(const column *c, int64_t image, const pt_region *region, pt_target out)
 {
     const depthwise_state *s = c->s;
-    pt_target addend = pt_finisher_addend(&s->finisher, region);
-    s->isa->rescale->rescale(&(pt_rescale){
-        .rows = region->rows,
-        .columns = region->columns,
+    pt_rescale call = {
         .sums = c->workspace + s->sums,
         .are_floats = true,
         .w_scales = scales_at(&s->w, c->channel),
         .bias = biases_at(&s->w, c->channel),
         .x_scales = &(float){pt_product_input_scale(s->in, image)},
         .x_zeros = &(float){0},
-        .tail = &s->finisher.epilogue->tail,
-        .addend = addend.data,
-        .out = out.data,
         .sums_stride = s->band,
-        .addend_stride = addend.stride,
-        .out_stride = out.stride,
-    });
+    };
+    pt_finish_sums(s->isa, &s->finisher, region, &call, out, c->workspace);
 }
 
 static void convolve_line(column *c, int64_t number)
@@ -243,7 +237,8 @@ static void convolve_line(column *c, int64_t number)
     c->convolve(&c->call);
     if (s->w.is_quantized)
         rescale_line(c, line.image, &region, out);
-    pt_finish(&s->finisher, &region, out, c->workspace);
+    else
+        pt_finish(&s->finisher, &region, out, c->workspace);
 }
 
 static void convolve(const void *state, int64_t first, int64_t end, void *workspace)
@@ -268,10 +263,10 @@ static int64_t count_blocks(const depthwise_state *s, int64_t threads, int64_t t
     return pt_min(pt_max(each, 1) * sharers, lines);
 }
 
+/* Without the padding. */
 static int64_t reach_of(const pt_axis_geometry *axis, int64_t outputs)
 {
-    int64_t reach = (outputs - 1) * axis->stride + (axis->size - 1) * axis->dilation + 1;
-    return pt_max(pt_min(reach, axis->inputs), 1);
+    return pt_max(pt_min(pt_reach_of(axis, outputs), axis->inputs), 1);
 }
 
 static size_t lay_out(depthwise_state *s)
@@ -301,8 +296,8 @@ static void depthwise_record(pt_recorder *r, void *state)
 {
     const pt_prepared_depthwise *own = r->prepared;
     depthwise_state *s = state;
-    pt_window window = pt_window_resolve(&r->node->attrs.conv.window, false, r->in, r->out);
-    *s = (depthwise_state){r->isa, r->in, own->w, pt_geometry_of(&window, r->in, r->out),
+    *s = (depthwise_state){r->isa, r->in, own->w,
+                           pt_conv_geometry(&r->node->attrs.conv, r->in, r->out),
                            pt_finisher_of(r, &own->epilogue)};
     if (!s->w.data) {
         pt_packer packer = filters_of(r->isa, r->node, r->in, &s->w);

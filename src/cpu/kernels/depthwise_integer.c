@@ -410,11 +410,10 @@ static void reserve(pt_integer_depthwise *s, size_t *size)
 static double begin(pt_recorder *r, int64_t band, pt_integer_depthwise *s)
 {
     const prepared_stacked *own = r->prepared;
-    pt_window window = pt_window_resolve(&r->node->attrs.conv.window, false, r->in, r->out);
     *s = (pt_integer_depthwise){r->isa,
                                 r->in,
                                 own,
-                                pt_geometry_of(&window, r->in, r->out),
+                                pt_conv_geometry(&r->node->attrs.conv, r->in, r->out),
                                 pt_finisher_of(r, &own->epilogue),
                                 pt_level_shift(r->isa, r->in[PT_PRODUCT_X].dtype, 8)};
     choose_columns(s, band);

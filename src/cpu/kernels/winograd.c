@@ -229,8 +229,8 @@ static void winograd_record(pt_recorder *r, void *state)
 {
     const prepared_winograd *own = r->prepared;
     winograd_state *s = state;
-    pt_window window = pt_window_resolve(&r->node->attrs.conv.window, false, r->in, r->out);
-    *s = (winograd_state){r->isa, &own->panels, r->in, pt_geometry_of(&window, r->in, r->out),
+    *s = (winograd_state){r->isa, &own->panels, r->in,
+                          pt_conv_geometry(&r->node->attrs.conv, r->in, r->out),
                           pt_finisher_of(r, &own->epilogue)};
     s->tiles_down = pt_ceil_div(s->g.axes[PT_HEIGHT].outputs, RESULTS);
     s->tiles_across = pt_ceil_div(s->g.axes[PT_WIDTH].outputs, RESULTS);
