@@ -22,7 +22,7 @@ typedef struct pt_panel_layout {
     int64_t sums, scales, zeros, panels, matrix_bytes; /* Byte offsets. The bias comes first. */
 
     /* As cpu/slices.h has them, where the padded depth counts all the words of a column. */
-    int64_t part_depth, slices, slice_depth, slice_words;
+    int64_t slices, slice_depth, slice_words;
 } pt_panel_layout;
 
 typedef struct pt_panels {

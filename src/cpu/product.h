@@ -26,12 +26,10 @@ void pt_product_record(pt_recorder *r, const pt_packer *packer);
 
 /* Whether threads should each take some channels of a layer's result, and not some rows. With rows,
  * each finds its input in its own cache from the layer before, but reads all of the weights. */
-static inline bool pt_shares_channels(int64_t rows, int64_t channels, int64_t weight_bytes,
-                                      int64_t threads)
+static inline bool pt_shares_channels(int64_t rows, int64_t channels, int64_t threads)
 {
-    enum { ROWS_THAT_HIDE_WEIGHTS = 48, LARGE_WEIGHTS = 1 << 20 };
-    return channels > rows &&
-           (rows < ROWS_THAT_HIDE_WEIGHTS * threads || weight_bytes > LARGE_WEIGHTS);
+    enum { ROWS_THAT_HIDE_WEIGHTS = 48 };
+    return channels > rows && rows < ROWS_THAT_HIDE_WEIGHTS * threads;
 }
 
 /* `count` of the bias, or of one block's scales or zeros, from output `first` on. */

@@ -31,17 +31,16 @@ const pt_slice_loops *pt_slice_loops_for(const pt_machine *machine, const pt_nod
     return pairing_pays(node, &l) ? isa->paired : NULL;
 }
 
-void pt_slices_lay_out(pt_panels *panels, const pt_slice_loops *loops, int64_t parts, int64_t depth)
+void pt_slices_lay_out(pt_panels *panels, const pt_slice_loops *loops)
 {
     pt_panel_layout *l = &panels->layout;
     panels->loops = loops;
     l->panel = loops->panel;
-    l->part_depth = depth;
-    l->slices = pt_ceil_div(depth, PT_SLICE_WORDS * loops->word_depth);
-    l->slice_depth = pt_ceil_div(depth, l->slices * loops->step_depth) * loops->step_depth;
-    l->slices = pt_ceil_div(depth, l->slice_depth);
+    l->slices = pt_ceil_div(l->depth, PT_SLICE_WORDS * loops->word_depth);
+    l->slice_depth = pt_ceil_div(l->depth, l->slices * loops->step_depth) * loops->step_depth;
+    l->slices = pt_ceil_div(l->depth, l->slice_depth);
     l->slice_words = loops->terms + l->slice_depth / loops->word_depth;
-    l->padded_depth = parts * l->slices * l->slice_words;
+    l->padded_depth = l->slices * l->slice_words;
     l->matrix_bytes =
         l->panels + pt_ceil_div(l->columns, l->lanes) * l->lanes * l->padded_depth * 4;
 }
@@ -50,8 +49,8 @@ void pt_slices_pack(const pt_panels *panels, const pt_panel *panel, const float 
 {
     const pt_panel_layout *l = &panels->layout;
     float *out = (float *)panel->w.words;
-    for (int64_t i = 0; i < l->padded_depth / l->slice_words; i++) {
-        int64_t depth = pt_slice_depth(l, i % l->slices);
+    for (int64_t i = 0; i < l->slices; i++) {
+        int64_t depth = pt_slice_depth(l, i);
         panels->loops->pack(plain, depth, panel->width, out + i * l->slice_words * panel->width);
         plain += depth * panel->width;
     }
@@ -67,7 +66,7 @@ static void pack_panels(const void *state, int64_t first, int64_t end, void *wor
 
 pt_packer pt_slices_packer(pt_panels *panels, const pt_slice_loops *loops)
 {
-    pt_slices_lay_out(panels, loops, 1, panels->layout.depth);
+    pt_slices_lay_out(panels, loops);
     pt_packer packer = pt_panels_packer(panels);
     packer.run = pack_panels;
     packer.workspace = (size_t)(panels->layout.depth * loops->panel) * sizeof(float);

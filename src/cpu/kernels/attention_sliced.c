@@ -135,7 +135,7 @@ static side side_of(const sliced_state *s, int64_t depth, int64_t columns, size_
                                   .columns = columns,
                                   .depth = depth,
                                   .bits = 32}};
-    pt_slices_lay_out(&own.panels, s->loops, 1, depth);
+    pt_slices_lay_out(&own.panels, s->loops);
     own.packed = pt_reserve(size, own.panels.layout.matrix_bytes);
     return own;
 }

@@ -305,7 +305,7 @@ static void depthwise_record(pt_recorder *r, void *state)
     }
     s->multiplier = s->w.channels / s->g.channels;
     s->by_channels =
-        pt_shares_channels(pt_extent_of(r->out, 0, r->out->rank - 1), s->w.channels, 0, r->threads);
+        pt_shares_channels(pt_extent_of(r->out, 0, r->out->rank - 1), s->w.channels, r->threads);
     size_t workspace = lay_out(s);
     double each = (double)s->w.taps * 0.025 + 0.1 + s->finisher.nanoseconds;
     double nanoseconds = (double)pt_tensor_count(r->out) * each;

@@ -427,7 +427,7 @@ static void stacked_record(pt_recorder *r, void *state)
     pt_integer_depthwise *s = state;
     double nanoseconds = begin(r, 0, s);
     int64_t lines = pt_line_count(&s->g), pixels = lines * s->g.axes[PT_WIDTH].outputs;
-    s->by_channels = pt_shares_channels(pixels, s->g.channels, 0, r->threads);
+    s->by_channels = pt_shares_channels(pixels, s->g.channels, r->threads);
     int64_t tiles = pt_tile_count(r->threads, nanoseconds), sharers = pt_min(r->threads, tiles);
     int64_t rounds = pt_min(tiles / s->columns, lines / SHORTEST_BLOCK) / sharers;
     bool has_enough = s->by_channels && s->columns % sharers == 0;
