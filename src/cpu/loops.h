@@ -76,8 +76,9 @@ typedef struct pt_words {
     int64_t block;               /* The k that share a scale. */
     const float *scales, *zeros; /* A row of the panel's width for each block, */
     bool zeros_vary;             /* or without this, one row of zeros for all. */
-    bool scales_pair; /* They are bfloat16s, and a word has an even block's low and the next's high.
-                       */
+
+    /* The scales are bfloat16s, and a word has an even block's low and the next's high. */
+    bool scales_pair;
 } pt_words;
 
 /* round_even(clamp(a * multiplier, low, high)) + zero. The zero is within +-2^13. */

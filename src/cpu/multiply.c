@@ -59,9 +59,9 @@ void pt_multiply_whole(pt_float_blocks *floats, int64_t rows, size_t *size)
 
 /* A part of the depth. In plain panels it is some whole taps, or some of one. */
 typedef struct slice {
-    pt_rows x; /* After the last slice comes one with no taps. */
-    int64_t tap,
-        start; /* Its first tap, and where in that it starts. In sliced panels, its number. */
+    pt_rows x;        /* After the last slice comes one with no taps. */
+    int64_t tap;      /* Its first tap, or in sliced panels its number. */
+    int64_t start;    /* In that tap. */
     int64_t k, count; /* Its rows of a panel. */
 } slice;
 

@@ -45,8 +45,9 @@ typedef struct pt_panel {
     int64_t columns, width; /* The second is rounded up to whole vectors. */
     pt_words w;
     const float *bias;
-    const void
-        *sums; /* Of w - zero down each column: int32 for bytes, scaled floats for nibbles. */
+
+    /* Of w - zero down each column: int32 for bytes, scaled floats for nibbles. */
+    const void *sums;
 } pt_panel;
 
 /* Packs the bias of one item of floats, and leaves its plain panel in `plain`. */

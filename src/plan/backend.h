@@ -141,16 +141,16 @@ typedef struct pt_timing {
 } pt_timing;
 
 typedef struct pt_request {
-    /* Where each port is, which may change with every run. No port that is written overlaps
-     * another.
-     */
+    /* Where each port is in this run. No port that is written overlaps another. */
     void *const *ports;
-    pt_buffer *const
-        *port_buffers; /* Unless it uses_host_memory, or NULL: a port is here instead. */
 
-    pt_stop *stop;      /* To be checked every few milliseconds, where the kernels allow it. */
-    pt_timing *timings; /* If the session profiles: one for each launch, zeroed. A join fills in its
-                       first. */
+    /* Unless it uses_host_memory: NULL, or for each port any buffer that it is in instead. */
+    pt_buffer *const *port_buffers;
+
+    pt_stop *stop; /* To be checked every few milliseconds, where the kernels allow it. */
+
+    /* If the session profiles: one for each launch, zeroed. A join fills in its first. */
+    pt_timing *timings;
 } pt_request;
 
 typedef enum pt_buffer_use {

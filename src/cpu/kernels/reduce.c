@@ -234,8 +234,8 @@ static int64_t find_extreme(const sweep *s, const sweep_item *item, int64_t colu
     for (int64_t row = 0; row < item->length; row += PT_NUMBERS_AT_ONCE) {
         int64_t count = load_down(s, item, column, row, next), before = best.i, earlier = 0;
         best = s->combiner.along(best, next, count);
-        for (int64_t i = 0; i < count;
-             i++) /* The running extreme is final from its own place on. */
+        /* The running extreme is final from its own place on. */
+        for (int64_t i = 0; i < count; i++)
             earlier += next[i].i != best.i;
         index = best.i == before ? index : row + earlier;
     }

@@ -33,6 +33,8 @@
  *
  *   v_dot_nibbles(partial, word, w)   All four at once, for a signed word and w below 16. A partial
  *   v_widen_partial(partial)          sum starts at zero, takes up to eight, and is then widened.
+ *
+ * One that defines HAS_BYTE_MASKS or HAS_WORD_DOTS supplies what is under that name below.
  */
 #ifndef PT_CPU_LOOPS_SIMD_H
 #define PT_CPU_LOOPS_SIMD_H
