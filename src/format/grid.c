@@ -1,4 +1,5 @@
 #include "format/grid.h"
+#include "format/pieces.h"
 
 #include <math.h>
 
@@ -11,31 +12,23 @@ typedef struct taps {
 
 static const int tap_counts[] = {[PT_GRID_LINEAR] = 2, [PT_GRID_NEAREST] = 1, [PT_GRID_CUBIC] = 4};
 
-static pt_value *multiply_add(pt_graph *g, pt_value *x, double times, double plus)
-{
-    return pt_binary_real(g, PT_FN_ADD, pt_binary_real(g, PT_FN_MUL, x, times), plus);
-}
-
-static pt_value *number_like(pt_graph *g, pt_int number, const pt_value *x)
-{
-    return pt_cast(g, pt_int_tensor(g, number), x->dtype);
-}
-
 static pt_value *between(pt_graph *g, pt_value *x, int64_t low, pt_int high)
 {
-    return pt_ternary(g, PT_FN_CLAMP, x, pt_integer(g, x->dtype, low), number_like(g, high, x));
+    return pt_ternary(g, PT_FN_CLAMP, x, pt_integer(g, x->dtype, low),
+                      pt_int_as(g, high, x->dtype));
 }
 
 pt_value *pt_tent_weight(pt_graph *g, pt_value *offset)
 {
-    return pt_clamp(g, multiply_add(g, pt_unary(g, PT_FN_ABS, offset), -1, 1), 0, INFINITY);
+    return pt_clamp(g, pt_multiply_add(g, pt_unary(g, PT_FN_ABS, offset), -1, 1), 0, INFINITY);
 }
 
 /* As (d - 1) times a quadratic on either side of d = 1. */
 pt_value *pt_cubic_weight(pt_graph *g, pt_value *offset, double a)
 {
     pt_value *d = pt_clamp(g, pt_unary(g, PT_FN_ABS, offset), 0, 2);
-    pt_value *near = pt_binary_real(g, PT_FN_SUB, pt_mul(g, multiply_add(g, d, a + 2, -1), d), 1);
+    pt_value *near =
+        pt_binary_real(g, PT_FN_SUB, pt_mul(g, pt_multiply_add(g, d, a + 2, -1), d), 1);
     pt_value *to_end = pt_binary_real(g, PT_FN_SUB, d, 2);
     pt_value *far = pt_binary_real(g, PT_FN_MUL, pt_mul(g, to_end, to_end), a);
     return pt_mul(g, pt_binary_real(g, PT_FN_SUB, d, 1),
@@ -45,8 +38,8 @@ pt_value *pt_cubic_weight(pt_graph *g, pt_value *offset, double a)
 pt_value *pt_grid_place(pt_graph *g, pt_value *coordinate, pt_int extent, bool aligns_corners)
 {
     pt_value *span =
-        number_like(g, pt_int_affine(g, extent, 1, -(int64_t)aligns_corners), coordinate);
-    pt_value *place = pt_mul(g, multiply_add(g, coordinate, 0.5, 0.5), span);
+        pt_int_as(g, pt_int_affine(g, extent, 1, -(int64_t)aligns_corners), coordinate->dtype);
+    pt_value *place = pt_mul(g, pt_multiply_add(g, coordinate, 0.5, 0.5), span);
     return aligns_corners ? place : pt_binary_real(g, PT_FN_SUB, place, 0.5);
 }
 
@@ -56,7 +49,7 @@ static pt_value *bring_inside(pt_graph *g, pt_value *place, pt_int extent, pt_pa
     if (outside == PT_PAD_REFLECT || outside == PT_PAD_SYMMETRIC) {
         double edge = outside == PT_PAD_REFLECT ? 0 : -0.5;
         pt_int length = pt_int_max(g, outside == PT_PAD_REFLECT ? last : extent, pt_int_of(g, 1));
-        pt_value *span = number_like(g, length, place);
+        pt_value *span = pt_int_as(g, length, place->dtype);
         place = pt_binary(g, PT_FN_MOD, pt_binary_real(g, PT_FN_SUB, place, edge),
                           pt_add(g, span, span));
         place = pt_sub(g, span, pt_unary(g, PT_FN_ABS, pt_sub(g, place, span)));

@@ -31,7 +31,7 @@ static pt_value *embedding(pt_aten_call *call)
         pt_where(g, pt_unsqueeze(g, is_padding, -1), pt_real(g, gradient->dtype, 0), gradient);
     pt_shape shape = pt_arg_shape(call, ROWS);
     pt_shape_push(g, &shape, pt_dim(g, gradient, -1));
-    pt_value *zeros = pt_aten_filled(g, gradient->dtype, &shape, 0);
+    pt_value *zeros = pt_filled(g, gradient->dtype, 0, shape);
     pt_value *sum = pt_scatter(g, zeros, 0, &indices, 1, false, gradient, PT_COMBINE_SUM);
     if (!pt_arg_flag(call, BY_FREQUENCY, false))
         return sum;
@@ -47,7 +47,7 @@ static pt_value *max_pool(pt_aten_call *call)
     enum { INDICES = 7 };
     pt_graph *g = call->g;
     pt_value *x = pt_arg_ranked(call, 1, 3, 4);
-    pt_value *zeros = pt_flatten(g, pt_aten_filled(g, x->dtype, &x->shape, 0), -2, -1);
+    pt_value *zeros = pt_flatten(g, pt_filled(g, x->dtype, 0, x->shape), -2, -1);
     pt_value *sum =
         pt_scatter_along(g, zeros, -1, pt_flatten(g, pt_arg_tensor(call, INDICES), -2, -1), false,
                          pt_flatten(g, pt_arg_tensor(call, 0), -2, -1), PT_COMBINE_SUM);

@@ -21,7 +21,7 @@ static pt_aten_value part_of(pt_graph *g, pt_aten_value value, int part)
         value.dtype = pt_compute_dtype(value.dtype);
         value.tensor = pt_select(g, value.tensor, -1, pt_int_of(g, part));
     } else if (part == IMAGINARY && value.kind == PT_ATEN_TENSOR) {
-        value.tensor = pt_aten_filled(g, value.tensor->dtype, &value.tensor->shape, 0);
+        value.tensor = pt_filled(g, value.tensor->dtype, 0, value.tensor->shape);
     } else if (part == IMAGINARY && value.kind != PT_ATEN_NONE) {
         value = (pt_aten_value){.kind = PT_ATEN_INT, .integer = pt_int_of(g, 0)};
     }
@@ -38,8 +38,7 @@ static parts read_parts(const pt_aten_call *call, size_t i, pteron_dtype dtype)
 
 static pt_value *joined(pt_graph *g, parts z)
 {
-    pt_value *both[] = {pt_unsqueeze(g, z.real, -1), pt_unsqueeze(g, z.imaginary, -1)};
-    return pt_concat(g, both, 2, -1);
+    return pt_join_complex(g, z.real, z.imaginary);
 }
 
 /* ---- Linear operators ---- */
@@ -121,7 +120,7 @@ static pt_value *zeros(pt_aten_call *call)
 {
     pt_shape shape = pt_arg_shape(call, 0);
     pt_shape_push(call->g, &shape, pt_int_of(call->g, 2));
-    return pt_aten_filled(call->g, pt_compute_dtype(pt_result_dtype(call)), &shape, 0);
+    return pt_filled(call->g, pt_compute_dtype(pt_result_dtype(call)), 0, shape);
 }
 
 static parts conjugate_of(pt_graph *g, parts z)
@@ -204,7 +203,7 @@ static pt_value *normalized(const pt_aten_call *call, pt_value *x, const pt_valu
     enum { NONE, BY_ROOT, BY_COUNT, MODES };
     pt_graph *g = call->g;
     int mode = pt_arg_mode(call, 2, MODES);
-    pt_value *count = pt_aten_number(g, pt_aten_reduced_count(g, signal, axes), x->dtype);
+    pt_value *count = pt_int_as(g, pt_aten_reduced_count(g, signal, axes), x->dtype);
     return mode == NONE ? x
                         : pt_div(g, x, mode == BY_ROOT ? pt_unary(g, PT_FN_SQRT, count) : count);
 }

@@ -6,7 +6,7 @@
 static pt_value *constant(pt_aten_call *call)
 {
     pt_shape shape = pt_arg_shape(call, 0);
-    return pt_aten_filled(call->g, pt_compute_dtype(pt_result_dtype(call)), &shape, call->variant);
+    return pt_filled(call->g, pt_compute_dtype(pt_result_dtype(call)), call->variant, shape);
 }
 
 static pt_value *full(pt_aten_call *call)
@@ -91,7 +91,7 @@ static pt_value *dropout(pt_aten_call *call)
     pt_value *x = pt_arg_tensor(call, 0);
     double rate = pt_arg_flag(call, 2, true) ? pt_arg_real(call, 1, 0) : 0;
     if (rate == 0) {
-        pt_result_set(call, 1, pt_aten_filled(g, PTERON_BOOL, &x->shape, true));
+        pt_result_set(call, 1, pt_filled(g, PTERON_BOOL, true, x->shape));
         return x;
     }
     pt_value *kept = pt_binary(g, PT_FN_LE, pt_real(g, PTERON_FLOAT32, rate),

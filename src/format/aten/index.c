@@ -37,7 +37,7 @@ static pt_value *gather(pt_aten_call *call)
     pt_value *x = pt_arg_vector(call, 0);
     pt_value *index = pt_arg_vector(call, 2);
     if (is_empty(call->g, index))
-        return pt_aten_filled(call->g, x->dtype, &index->shape, 0);
+        return pt_filled(call->g, x->dtype, 0, index->shape);
     return pt_gather_along(call->g, x, pt_arg_static(call, 1, 0), index, false);
 }
 
@@ -96,7 +96,7 @@ static pt_value *scatter_reduce(pt_aten_call *call)
         x = scatter_into(call, x, identity_of(g, combine, x->dtype), PT_COMBINE_SET);
     if (combine != PT_COMBINE_MEAN)
         return scatter_into(call, x, source, combine);
-    pt_value *terms = pt_aten_filled(g, x->dtype, &x->shape, includes_self);
+    pt_value *terms = pt_filled(g, x->dtype, includes_self, x->shape);
     return mean_of(g, scatter_into(call, x, source, PT_COMBINE_SUM),
                    scatter_into(call, terms, pt_real(g, x->dtype, 1), PT_COMBINE_SUM));
 }
@@ -289,7 +289,7 @@ static pt_value *embedding_bag(pt_aten_call *call)
     pt_value *bag =
         pt_binary(g, PT_FN_MIN, after, pt_int_tensor(g, pt_int_affine(g, count, 1, -1)));
     pt_value *summed = rows->dtype == PTERON_FLOAT32 && padding < 0 ? after : bag;
-    pt_value *ones = pt_aten_along(g, pt_aten_filled(g, rows->dtype, &indices->shape, 1), 0, 2);
+    pt_value *ones = pt_aten_along(g, pt_filled(g, rows->dtype, 1, indices->shape), 0, 2);
     pt_value *sizes = fill_bags(g, ones, bag, count, PT_COMBINE_SUM);
     for (size_t i = 1; i < call->result_count; i++)
         pt_result_set(call, i, pt_result_blank(call, i));

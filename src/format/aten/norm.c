@@ -121,7 +121,7 @@ static pt_value *batch_norm(pt_aten_call *call)
     pt_value *x = pt_arg_ranked(call, 0, 2, PT_MAX_RANK);
     uint32_t axes = pt_aten_all_axes(x) & ~(1U << 1);
     if (has_running) {
-        pt_value *count = pt_aten_number(g, pt_aten_reduced_count(g, x, axes), x->dtype);
+        pt_value *count = pt_int_as(g, pt_aten_reduced_count(g, x, axes), x->dtype);
         pt_value *unbias = pt_div(g, count, pt_binary_real(g, PT_FN_SUB, count, 1));
         update_running(call, RUNNING_MEAN, pt_reduce(g, x, PT_COMBINE_MEAN, axes, false), momentum);
         update_running(call, RUNNING_VARIANCE, pt_mul(g, variance_of(g, x, axes, false), unbias),

@@ -133,7 +133,7 @@ pt_value *pt_arg_as(const pt_aten_call *call, size_t i, pteron_dtype dtype)
     const pt_aten_value *arg = pt_arg(call, i);
     pteron_dtype computed = pt_compute_dtype(dtype);
     if (arg->kind == PT_ATEN_INT || arg->kind == PT_ATEN_BOOL)
-        return pt_aten_number(call->g, arg->integer, computed);
+        return pt_int_as(call->g, arg->integer, computed);
     if (arg->kind == PT_ATEN_DOUBLE && !arg->tensor)
         return pt_real(call->g, computed, arg->real);
     if (arg->kind == PT_ATEN_DOUBLE || arg->kind == PT_ATEN_TENSOR)
@@ -298,20 +298,10 @@ pt_value *pt_result_blank(const pt_aten_call *call, size_t i)
         return pt_real(call->g, PTERON_FLOAT32, 0);
     const pt_aten_declared *declared = &call->declared[i];
     pt_shape shape = pt_shape_of(call->g, (size_t)declared->rank, declared->shape);
-    return pt_aten_filled(call->g, pt_compute_dtype(declared->dtype), &shape, 0);
+    return pt_filled(call->g, pt_compute_dtype(declared->dtype), 0, shape);
 }
 
 /* ---- Shared by the families ---- */
-
-pt_value *pt_aten_number(pt_graph *g, pt_int a, pteron_dtype dtype)
-{
-    return pt_cast(g, pt_int_tensor(g, a), dtype);
-}
-
-pt_value *pt_aten_filled(pt_graph *g, pteron_dtype dtype, const pt_shape *shape, double number)
-{
-    return pt_broadcast(g, pt_real(g, dtype, number), shape);
-}
 
 pt_value *pt_aten_flat(pt_graph *g, pt_value *x)
 {
@@ -353,7 +343,7 @@ pt_value *pt_aten_marks_passed(pt_graph *g, pt_value *marks, pt_int count)
 {
     pt_shape places = pt_shape_of(g, 0, NULL);
     pt_shape_push(g, &places, pt_int_affine(g, count, 1, 1));
-    pt_value *hits = pt_scatter(g, pt_aten_filled(g, PTERON_INT64, &places, 0), 0, &marks, 1, false,
+    pt_value *hits = pt_scatter(g, pt_filled(g, PTERON_INT64, 0, places), 0, &marks, 1, false,
                                 pt_integer(g, PTERON_INT64, 1), PT_COMBINE_SUM);
     return pt_aten_head(g, pt_scan(g, hits, PT_COMBINE_SUM, 0), 0, count);
 }

@@ -6,6 +6,7 @@
 #define PT_FORMAT_ATEN_OPERATOR_H
 
 #include "format/aten/aten.h"
+#include "format/pieces.h"
 
 #define PT_ARG(i) (1U << (i))
 
@@ -85,8 +86,6 @@ static inline uint32_t pt_aten_all_axes(const pt_value *x)
     return (1U << x->shape.rank) - 1;
 }
 
-pt_value *pt_aten_number(pt_graph *g, pt_int a, pteron_dtype dtype); /* Of rank 0. */
-pt_value *pt_aten_filled(pt_graph *g, pteron_dtype dtype, const pt_shape *shape, double number);
 pt_value *pt_aten_flat(pt_graph *g, pt_value *x);
 pt_value *pt_aten_head(pt_graph *g, pt_value *x, int64_t axis, pt_int count);
 pt_value *pt_aten_resized(pt_graph *g, pt_value *x, int rank, const pt_int *extents); /* Reshape. */

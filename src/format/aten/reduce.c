@@ -81,7 +81,7 @@ static pt_value *variance(pt_aten_call *call)
     bool keep = pt_arg_flag(call, KEEP_AXES, false);
     pt_value *deviation = pt_sub(g, x, pt_reduce(g, x, PT_COMBINE_MEAN, axes, true));
     pt_value *squares = pt_reduce(g, pt_mul(g, deviation, deviation), PT_COMBINE_SUM, axes, keep);
-    pt_value *count = pt_aten_number(g, pt_aten_reduced_count(g, x, axes), x->dtype);
+    pt_value *count = pt_int_as(g, pt_aten_reduced_count(g, x, axes), x->dtype);
     pt_value *freedom = pt_sub(g, count, pt_arg_or(call, CORRECTION, x->dtype, 1));
     pt_result_set(call, 1, pt_reduce(g, x, PT_COMBINE_MEAN, axes, keep));
     return pt_div(g, squares, pt_binary_real(g, PT_FN_MAX, freedom, 0));

@@ -21,8 +21,7 @@ static pt_int scaled_extent(pt_graph *g, pt_int extent, double factor)
     double units = factor * UNIT;
     if (units == floor(units) && fabs(units) < INT32_MAX)
         return pt_int_floor_div(g, pt_int_affine(g, extent, (int64_t)units, 0), pt_int_of(g, UNIT));
-    pt_value *product =
-        pt_binary_real(g, PT_FN_MUL, pt_aten_number(g, extent, PTERON_FLOAT64), factor);
+    pt_value *product = pt_binary_real(g, PT_FN_MUL, pt_int_as(g, extent, PTERON_FLOAT64), factor);
     return pt_item(g, pt_cast(g, product, PTERON_INT64), 0);
 }
 
@@ -102,7 +101,7 @@ static pt_value *ratio_of(pt_graph *g, const target *t, int axis, pteron_dtype d
     } else if (t->factors[axis] > 0) {
         return pt_real(g, dtype, 1 / t->factors[axis]);
     }
-    return pt_div(g, pt_aten_number(g, from, dtype), pt_aten_number(g, to, dtype));
+    return pt_div(g, pt_int_as(g, from, dtype), pt_int_as(g, to, dtype));
 }
 
 static pt_value *centres(pt_graph *g, pt_int count, pteron_dtype dtype)
@@ -144,7 +143,7 @@ static pt_value *bicubic_axis(pt_graph *g, const target *t, pt_value *x, int axi
     pt_value *place =
         pt_binary_real(g, PT_FN_ADD, pt_cast(g, pt_iota(g, t->extents[axis]), x->dtype), half);
     place = pt_binary_real(g, PT_FN_SUB, pt_mul(g, place, ratio), half);
-    pt_value *last = pt_aten_number(g, pt_int_affine(g, pt_dim(g, x, 1 + axis), 1, -1), x->dtype);
+    pt_value *last = pt_int_as(g, pt_int_affine(g, pt_dim(g, x, 1 + axis), 1, -1), x->dtype);
     pt_value *sum = NULL;
     for (int tap = -1; tap <= 2; tap++) {
         pt_value *pixel = pt_binary_real(g, PT_FN_ADD, pt_unary(g, PT_FN_FLOOR, place), tap);

@@ -223,10 +223,10 @@ static pt_value *choose(pt_aten_call *call)
     pt_graph *g = call->g;
     pt_int is_false = is_zero(call, 0);
     if (has_real(call))
-        return give_real(call,
-                         pt_where(g, pt_aten_number(g, is_false, PTERON_BOOL), real_arg(call, 2),
-                                  real_arg(call, 1)),
-                         (fraction){NULL});
+        return give_real(
+            call,
+            pt_where(g, pt_int_as(g, is_false, PTERON_BOOL), real_arg(call, 2), real_arg(call, 1)),
+            (fraction){NULL});
     pt_int chosen = pt_int_select(g, is_false, pt_arg_int(call, 2, 0), pt_arg_int(call, 1, 0));
     return pt_arg(call, 1)->kind == PT_ATEN_BOOL ? give_truth(call, chosen)
                                                  : give_integer(call, chosen);

@@ -177,9 +177,8 @@ static pt_value *columns_to_image(pt_aten_call *call)
                               spaced(g, split[4 + axis], window.stride[axis], 2 + axis));
     }
     pt_value *columns = pt_move_axis(g, pt_aten_resized(g, x, 6, split), 1, -1);
-    pt_value *image =
-        pt_scatter(g, pt_aten_filled(g, x->dtype, &padded, 0), 1, places, 2, false, columns,
-                   x->dtype == PTERON_BOOL ? PT_COMBINE_MAX : PT_COMBINE_SUM);
+    pt_value *image = pt_scatter(g, pt_filled(g, x->dtype, 0, padded), 1, places, 2, false, columns,
+                                 x->dtype == PTERON_BOOL ? PT_COMBINE_MAX : PT_COMBINE_SUM);
     for (int axis = 0; axis < 2; axis++)
         image =
             pt_slice(g, image, 1 + axis, pt_int_of(g, window.before[axis]), output.dim[axis], 1);

@@ -190,12 +190,3 @@ pt_int pt_mil_declared_extent(const pt_mil_call *c, int axis)
     bool is_known = axis >= 0 && axis < type->rank && type->shape[axis] != PT_MIL_UNKNOWN;
     return is_known ? pt_int_of(c->g, type->shape[axis]) : NULL;
 }
-
-pt_value *pt_mil_along(pt_graph *g, pt_value *vector, int64_t axis, int rank)
-{
-    pt_shape shape = pt_shape_of(g, 0, NULL);
-    int along = pt_axis(g, axis, rank);
-    for (int i = 0; i < rank; i++)
-        pt_shape_push(g, &shape, i == along ? pt_count(g, vector) : pt_int_of(g, 1));
-    return pt_reshape(g, vector, &shape);
-}

@@ -5,7 +5,7 @@
 #define PT_FORMAT_COREML_CALL_H
 
 #include "format/coreml/program.h"
-#include "graph/build.h"
+#include "format/pieces.h"
 
 typedef struct pt_mil_call pt_mil_call;
 typedef struct pt_mil_scope pt_mil_scope;
@@ -95,9 +95,6 @@ pt_int pt_mil_declared_extent(const pt_mil_call *c, int axis);
 /* ---- Shared by the families ---- */
 
 pt_mil_value pt_mil_constant(pt_graph *g, const pt_mil_literal *literal);
-
-/* Reshapes a vector, or a single number, so that it broadcasts along one axis of that rank. */
-pt_value *pt_mil_along(pt_graph *g, pt_value *vector, int64_t axis, int rank);
 
 /* Lowers one of the operation's blocks, which must have so many parameters and results. */
 void pt_mil_lower_block(const pt_mil_call *c, size_t index, const pt_mil_value *parameters,

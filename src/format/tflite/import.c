@@ -218,7 +218,7 @@ static void add_input(pt_graph *g, pt_tfl_tensor *t, const pteron_tensor_info *i
 static void add_output(pt_graph *g, pt_tfl_tensor *t)
 {
     pt_value *x = pt_tfl_narrow(t);
-    pt_output(g, pt_is_complex(t->dtype) ? pt_tfl_join_complex(g, x, t->imaginary)
+    pt_output(g, pt_is_complex(t->dtype) ? pt_join_complex(g, x, t->imaginary)
                                          : pt_cast(g, x, t->dtype));
 }
 

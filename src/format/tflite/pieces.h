@@ -2,7 +2,7 @@
 #ifndef PT_FORMAT_TFLITE_PIECES_H
 #define PT_FORMAT_TFLITE_PIECES_H
 
-#include "graph/build.h"
+#include "format/pieces.h"
 
 /* Each returns x if it is as wanted. */
 pt_value *pt_tfl_require_rank(pt_graph *g, pt_value *x, int rank);
@@ -11,29 +11,15 @@ pt_value *pt_tfl_require_dtype(pt_graph *g, pt_value *x, pteron_dtype dtype);
 /* Whether x is a few integers in a row, as a shape is. */
 bool pt_tfl_may_hold_extents(const pt_value *x);
 
-uint32_t pt_tfl_last_axis(const pt_value *x); /* Its bit. */
-
 pt_shape pt_tfl_shape(pt_graph *g, size_t rank, const pt_int *extents);
 #define PT_TFL_SHAPE(g, ...)                                                                       \
     pt_tfl_shape((g), sizeof((pt_int[]){__VA_ARGS__}) / sizeof(pt_int), (pt_int[]){__VA_ARGS__})
 
 pt_value *pt_tfl_reshape(pt_graph *g, pt_value *x, pt_shape shape);
-pt_value *pt_tfl_filled(pt_graph *g, pteron_dtype dtype, double value, pt_shape shape);
 pt_value *pt_tfl_pair(pt_graph *g, float first, float second);
-pt_value *pt_tfl_element(pt_graph *g, pt_value *x, int64_t axis, int64_t index); /* pt_select */
-pt_value *pt_tfl_join(pt_graph *g, pt_value *a, pt_value *b, int64_t axis);
 
 /* x with axes of extent 1 after its own, up to `rank`. */
 pt_value *pt_tfl_trailing(pt_graph *g, pt_value *x, int rank);
-
-/* 0, 1, 2, ... as int64 along one axis of `rank`. */
-pt_value *pt_tfl_positions(pt_graph *g, pt_int count, int axis, int rank);
-
-/* Constant padding of one axis. A negative amount crops. */
-pt_value *pt_tfl_pad_axis(pt_graph *g, pt_value *x, int64_t axis, pt_int before, pt_int after,
-                          pt_value *fill);
-
-pt_value *pt_tfl_join_complex(pt_graph *g, pt_value *real, pt_value *imaginary);
 
 /* The bins [..., length / 2 + 1, 2] of the last axis, once that is cut or padded to `length`. */
 pt_value *pt_tfl_real_fft(pt_graph *g, pt_value *x, pt_int length);

@@ -125,7 +125,7 @@ void pt_tfl_store(pt_tfl_tensor *t, pt_value *x)
     bool may_narrow = t->dtype == PTERON_FLOAT32 && t->scope->importer->allows_halves;
     x = pt_as_declared(g, x, may_narrow ? PTERON_FLOAT16 : t->dtype);
     if (pt_is_complex(t->dtype))
-        t->imaginary = pt_tfl_filled(g, x->dtype, 0, x->shape);
+        t->imaginary = pt_filled(g, x->dtype, 0, x->shape);
     if (!is_state(t)) {
         t->value = x;
         return;

@@ -19,8 +19,8 @@ static pt_value *prepack(pt_aten_call *call)
 /* The variant is the number. */
 static pt_value *filled_like(pt_aten_call *call)
 {
-    return pt_aten_filled(call->g, pt_compute_dtype(pt_result_dtype(call)),
-                          &pt_arg_tensor(call, 0)->shape, call->variant);
+    return pt_filled(call->g, pt_compute_dtype(pt_result_dtype(call)), call->variant,
+                     pt_arg_tensor(call, 0)->shape);
 }
 
 static pt_value *select_as_integer(pt_aten_call *call)

@@ -225,15 +225,10 @@ static pt_value *swapped_input(const pt_aten_call *call, const pt_value *nibbles
 {
     pt_graph *g = call->g;
     pt_value *x = pt_arg_as(call, 0, PTERON_FLOAT32);
-    int last = pt_axis(g, -1, x->shape.rank);
-    pt_int before[PT_MAX_RANK], after[PT_MAX_RANK], two = pt_int_of(g, 2);
-    for (int axis = 0; axis < PT_MAX_RANK; axis++)
-        before[axis] = after[axis] = pt_int_of(g, 0);
-    pt_int width = pt_dim(g, nibbles, 1);
-    after[last] = pt_int_of(g, pt_require_static(g, pt_dim(g, x, -1), "the input's width") % 2);
-    x = pt_pad(g, x, before, after, PT_PAD_CONSTANT, NULL);
-    pt_require_equal(g, pt_dim(g, x, -1), width, "the input's width");
-    pt_value *pairs = pt_aten_resized(g, x, 2, (pt_int[]){NULL, two});
+    int64_t given = pt_require_static(g, pt_dim(g, x, -1), "the input's width");
+    x = pt_pad_axis(g, x, -1, pt_int_of(g, 0), pt_int_of(g, given % 2), NULL);
+    pt_require_equal(g, pt_dim(g, x, -1), pt_dim(g, nibbles, 1), "the input's width");
+    pt_value *pairs = pt_aten_resized(g, x, 2, (pt_int[]){NULL, pt_int_of(g, 2)});
     return pt_reshape(g, pt_flip(g, pairs, 1), &x->shape);
 }
 

@@ -1,6 +1,7 @@
 /* XNNPACK's nodes as primitives. Each works on real numbers: its inputs are dequantized for it, and
  * its result is clamped and quantized after it. */
 #include "base/checked.h"
+#include "format/pieces.h"
 #include "format/xnnpack/payload.h"
 
 /* The fields of the schema's node tables. In every one, the flags follow the result. */
@@ -93,25 +94,22 @@ static pt_value *square(pt_xnn_node *n)
     return pt_mul(n->g, n->x, n->x);
 }
 
-static pt_value *where_negative(pt_xnn_node *n, pt_value *instead)
-{
-    return pt_where(n->g, pt_binary_real(n->g, PT_FN_LT, n->x, 0), instead, n->x);
-}
-
 static pt_value *leaky_relu(pt_xnn_node *n)
 {
-    return where_negative(n, pt_binary_real(n->g, PT_FN_MUL, n->x, pt_fb_f32(n->table, SLOPE)));
+    return pt_where_negative(n->g, n->x,
+                             pt_binary_real(n->g, PT_FN_MUL, n->x, pt_fb_f32(n->table, SLOPE)));
 }
 
 static pt_value *prelu(pt_xnn_node *n)
 {
-    return where_negative(n, pt_mul(n->g, n->x, operand(n, BINARY_OTHER)));
+    return pt_where_negative(n->g, n->x, pt_mul(n->g, n->x, operand(n, BINARY_OTHER)));
 }
 
 static pt_value *elu(pt_xnn_node *n)
 {
     pt_value *curve = pt_unary(n->g, PT_FN_EXPM1, n->x);
-    return where_negative(n, pt_binary_real(n->g, PT_FN_MUL, curve, pt_fb_f32(n->table, SLOPE)));
+    return pt_where_negative(n->g, n->x,
+                             pt_binary_real(n->g, PT_FN_MUL, curve, pt_fb_f32(n->table, SLOPE)));
 }
 
 /* ---- Moving elements ---- */

@@ -14,11 +14,6 @@ static pt_value *float_x(const pt_mil_call *c)
     return as_float(c->g, pt_mil_tensor(c, "x"));
 }
 
-static pt_value *zero_like(pt_graph *g, const pt_value *x)
-{
-    return pt_integer(g, x->dtype, 0);
-}
-
 static const pt_mil_call *made_by(const pt_mil_call *c, const char *name, const char *type)
 {
     const pt_mil_call *source = pt_mil_operand(c, name).source;
@@ -127,7 +122,7 @@ static pt_value *parameter(const pt_mil_call *c, const char *name, const pt_valu
 {
     pt_value *value = pt_cast(c->g, pt_mil_tensor(c, name), x->dtype);
     bool is_per_channel = value->shape.rank && x->shape.rank > 1;
-    return is_per_channel ? pt_mil_along(c->g, value, 1, x->shape.rank) : value;
+    return is_per_channel ? pt_along(c->g, value, 1, x->shape.rank) : value;
 }
 
 static pt_value *clip(pt_mil_call *c)
@@ -147,15 +142,10 @@ static pt_value *relu(pt_mil_call *c)
     return pt_clamp(c->g, pt_mil_tensor(c, "x"), 0, c->variant ? (double)c->variant : INFINITY);
 }
 
-static pt_value *where_negative(pt_graph *g, pt_value *x, pt_value *replacement)
-{
-    return pt_where(g, pt_binary(g, PT_FN_LT, x, zero_like(g, x)), replacement, x);
-}
-
 static pt_value *leaky_relu(pt_mil_call *c)
 {
     pt_value *x = float_x(c);
-    return where_negative(c->g, x, pt_mul(c->g, x, parameter(c, "alpha", x)));
+    return pt_where_negative(c->g, x, pt_mul(c->g, x, parameter(c, "alpha", x)));
 }
 
 static pt_value *clamped_relu(pt_mil_call *c)
@@ -168,14 +158,16 @@ static pt_value *elu(pt_mil_call *c)
 {
     pt_graph *g = c->g;
     pt_value *x = float_x(c);
-    return where_negative(g, x, pt_mul(g, pt_unary(g, PT_FN_EXPM1, x), parameter(c, "alpha", x)));
+    return pt_where_negative(g, x,
+                             pt_mul(g, pt_unary(g, PT_FN_EXPM1, x), parameter(c, "alpha", x)));
 }
 
 static pt_value *thresholded_relu(pt_mil_call *c)
 {
     pt_graph *g = c->g;
     pt_value *x = float_x(c);
-    return pt_where(g, pt_binary(g, PT_FN_LT, x, parameter(c, "alpha", x)), zero_like(g, x), x);
+    return pt_where(g, pt_binary(g, PT_FN_LT, x, parameter(c, "alpha", x)),
+                    pt_integer(g, x->dtype, 0), x);
 }
 
 static pt_value *gelu(pt_mil_call *c)

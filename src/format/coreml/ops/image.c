@@ -17,11 +17,6 @@ static sampling read_sampling(const pt_mil_call *c)
     return (sampling)pt_mil_choice(c, "sampling_mode", names);
 }
 
-static pt_value *real_of(pt_graph *g, pt_int number)
-{
-    return pt_cast(g, pt_int_tensor(g, number), PTERON_FLOAT32);
-}
-
 static pt_value *plus(pt_graph *g, pt_value *x, double number)
 {
     return pt_binary_real(g, PT_FN_ADD, x, number);
@@ -30,7 +25,8 @@ static pt_value *plus(pt_graph *g, pt_value *x, double number)
 /* Where `count` samples fall, along a new last axis, between 0 and the last pixel at `span`. */
 static pt_value *sample_places(pt_graph *g, sampling mode, pt_value *span, pt_int count)
 {
-    pt_value *index = pt_cast(g, pt_iota(g, count), PTERON_FLOAT32), *total = real_of(g, count);
+    pt_value *index = pt_cast(g, pt_iota(g, count), PTERON_FLOAT32),
+             *total = pt_int_as(g, count, PTERON_FLOAT32);
     pt_value *centres = pt_div(g, plus(g, index, 0.5), total);
     span = pt_unsqueeze(g, span, -1);
     if (mode == DEFAULT)
@@ -61,13 +57,13 @@ static pt_value *resize_by_sampling(pt_graph *g, pt_value *x, const target *t)
 {
     pt_value *places[MOST_RESIZED];
     for (int i = 0; i < t->count; i++) {
-        pt_value *span = plus(g, real_of(g, x->shape.dim[1 + i]), -1);
+        pt_value *span = plus(g, pt_int_as(g, x->shape.dim[1 + i], PTERON_FLOAT32), -1);
         pt_value *place = sample_places(g, t->mode, span, t->extents[i]);
         if (t->interpolation != PT_LINEAR)
             place = pt_unary(g, PT_FN_ROUND_AWAY, place);
-        places[i] = pt_mil_along(g, place, 1 + i, 1 + t->count);
+        places[i] = pt_along(g, place, 1 + i, 1 + t->count);
     }
-    pt_value *images = pt_mil_along(g, pt_iota(g, x->shape.dim[0]), 0, 1 + t->count);
+    pt_value *images = pt_positions(g, x->shape.dim[0], 0, 1 + t->count);
     return pt_grid_sample(g, x, images, places,
                           t->interpolation == PT_LINEAR ? PT_GRID_LINEAR : PT_GRID_NEAREST,
                           PT_PAD_EDGE);
@@ -188,11 +184,6 @@ static pt_value *read_image(const pt_mil_call *c)
     return pt_move_axis(c->g, pt_mil_ranked(c, "x", 4, 4), 1, -1);
 }
 
-static pt_value *column(pt_graph *g, pt_value *x, int index)
-{
-    return pt_select(g, x, -1, pt_int_of(g, index));
-}
-
 /* `points` is [n, height, width, 2], where each has its column before its row. */
 static pt_value *sample_at(const pt_mil_call *c, pt_value *points)
 {
@@ -208,14 +199,14 @@ static pt_value *sample_at(const pt_mil_call *c, pt_value *points)
     if (scale == UNITS)
         points = plus(g, pt_add(g, points, points), -1);
     for (int axis = ROWS; axis <= COLUMNS; axis++) {
-        places[axis] = column(g, points, COLUMNS - axis);
+        places[axis] = pt_element(g, points, -1, COLUMNS - axis);
         if (scale != PIXELS)
             places[axis] = pt_grid_place(g, places[axis], x->shape.dim[1 + axis],
                                          pt_mil_flag(c, "align_corners"));
     }
     pt_pad_mode outside = pt_mil_choice(c, "padding_mode", outsides);
     pt_grid_filter filter = pt_mil_choice(c, "sampling_mode", filters);
-    pt_value *images = pt_mil_along(g, pt_iota(g, x->shape.dim[0]), 0, 3);
+    pt_value *images = pt_positions(g, x->shape.dim[0], 0, 3);
     pt_value *y = pt_grid_sample(g, x, images, places, filter, outside);
     double fill = pt_mil_real(c, "padding_value", 0);
     if (outside == PT_PAD_CONSTANT && fill != 0) {
@@ -240,13 +231,13 @@ static pt_value *affine(pt_mil_call *c)
     pt_shape shape = pt_shape_of(g, 5, (int64_t[]){1, 1, 1, 2, 3});
     shape.dim[0] = matrix->shape.dim[0];
     matrix = pt_reshape(g, matrix, &shape);
-    pt_value *points = column(g, matrix, 2);
+    pt_value *points = pt_element(g, matrix, -1, 2);
     for (int axis = ROWS; axis <= COLUMNS; axis++) {
         int64_t count = pt_mil_int(c, axis == ROWS ? "output_height" : "output_width", 0);
         pt_value *units = sample_places(g, pt_mil_flag(c, "align_corners") ? ALIGNED : OFFSET,
                                         pt_real(g, PTERON_FLOAT32, 2), pt_int_of(g, count));
-        units = pt_mil_along(g, plus(g, units, -1), 1 + axis, 4);
-        points = pt_add(g, points, pt_mul(g, units, column(g, matrix, COLUMNS - axis)));
+        units = pt_along(g, plus(g, units, -1), 1 + axis, 4);
+        points = pt_add(g, points, pt_mul(g, units, pt_element(g, matrix, -1, COLUMNS - axis)));
     }
     return sample_at(c, points);
 }
@@ -262,7 +253,7 @@ static pt_value *box_places(const pt_mil_call *c, pt_value *boxes, int axis, pt_
     int form = pt_mil_choice(c, "box_coordinate_mode", forms), at = axis ^ (form & WIDTH_FIRST);
     boxes = pt_binary_real(g, PT_FN_MUL, boxes, pt_mil_real(c, "spatial_scale", 1));
     boxes = pt_mil_flag(c, "normalized_coordinates") ? pt_mul(g, boxes, last) : boxes;
-    pt_value *start = column(g, boxes, at), *span = column(g, boxes, 2 + at);
+    pt_value *start = pt_element(g, boxes, -1, at), *span = pt_element(g, boxes, -1, 2 + at);
     if (form & CENTERED)
         start = pt_sub(g, start, pt_binary_real(g, PT_FN_MUL, span, 0.5));
     else
@@ -280,7 +271,7 @@ static pt_value *crop_boxes(const pt_mil_call *c, pt_value *x, pt_value *boxes, 
     pt_graph *g = c->g;
     pt_value *places[2], *is_inside = pt_integer(g, PTERON_BOOL, true);
     for (int axis = ROWS; axis <= COLUMNS; axis++) {
-        pt_value *last = plus(g, real_of(g, x->shape.dim[1 + axis]), -1);
+        pt_value *last = plus(g, pt_int_as(g, x->shape.dim[1 + axis], PTERON_FLOAT32), -1);
         pt_value *place = pt_unsqueeze(g, box_places(c, boxes, axis, last), 1);
         place = places[axis] = pt_unsqueeze(g, place, axis == ROWS ? 3 : 2);
         pt_value *nearest = pt_ternary(g, PT_FN_CLAMP, place, pt_real(g, PTERON_FLOAT32, -slack),
@@ -323,13 +314,13 @@ typedef struct contest {
 
 static pt_value *pick(pt_graph *g, pt_value *x, pt_value *index)
 {
-    pt_value *indices[] = {pt_mil_along(g, pt_iota(g, pt_dim(g, x, 0)), 0, 2), index};
+    pt_value *indices[] = {pt_positions(g, pt_dim(g, x, 0), 0, 2), index};
     return pt_gather(g, x, 0, indices, 2, true);
 }
 
 static pt_value *area_of(pt_graph *g, pt_value *sides)
 {
-    return pt_mul(g, column(g, sides, 0), column(g, sides, 1));
+    return pt_mul(g, pt_element(g, sides, -1, 0), pt_element(g, sides, -1, 1));
 }
 
 /* Yields each image's best remaining box or -1, and strikes out those that it overlaps. */

@@ -5,7 +5,7 @@
 /* The positions on one axis of x, along that axis of a tensor of the given rank. */
 static pt_value *positions(pt_graph *g, const pt_value *x, int64_t axis, int rank)
 {
-    return pt_mil_along(g, pt_iota(g, pt_dim(g, x, axis)), axis, rank);
+    return pt_positions(g, pt_dim(g, x, axis), axis, rank);
 }
 
 /* Begins a list of indices with one for each of the axes that x and `index` share. */
@@ -111,8 +111,7 @@ static pt_value *one_hot(pt_mil_call *c)
     int64_t axis = pt_mil_int(c, "axis", -1);
     pt_value *index = pt_unsqueeze(g, pt_cast(g, pt_mil_tensor(c, "indices"), PTERON_INT64), axis);
     pt_value *classes = pt_iota(g, pt_mil_read_exactly(c, "one_hot_vector_size", 1).at[0]);
-    pt_value *is_hot =
-        pt_binary(g, PT_FN_EQ, index, pt_mil_along(g, classes, axis, index->shape.rank));
+    pt_value *is_hot = pt_binary(g, PT_FN_EQ, index, pt_along(g, classes, axis, index->shape.rank));
     pt_value *on = pt_mil_optional(c, "on_value"), *off = pt_mil_optional(c, "off_value");
     pteron_dtype dtype = on ? on->dtype : off ? off->dtype : PTERON_INT32;
     return pt_where(g, is_hot, on ? on : pt_integer(g, dtype, 1),
@@ -136,8 +135,8 @@ static pt_value *reverse_sequence(pt_mil_call *c)
     pt_graph *g = c->g;
     pt_value *x = pt_mil_tensor(c, "x");
     int64_t axis = pt_mil_int(c, "seq_axis", 0);
-    pt_value *lengths = pt_mil_along(g, pt_cast(g, pt_mil_tensor(c, "lengths"), PTERON_INT64),
-                                     pt_mil_int(c, "batch_axis", 0), x->shape.rank);
+    pt_value *lengths = pt_along(g, pt_cast(g, pt_mil_tensor(c, "lengths"), PTERON_INT64),
+                                 pt_mil_int(c, "batch_axis", 0), x->shape.rank);
     pt_value *place = positions(g, x, axis, x->shape.rank);
     pt_value *mirrored = pt_binary_real(g, PT_FN_SUB, pt_sub(g, lengths, place), 1);
     pt_value *index = pt_where(g, pt_binary(g, PT_FN_LT, place, lengths), mirrored, place);

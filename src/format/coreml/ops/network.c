@@ -71,8 +71,8 @@ static pt_value *conv_quantized(pt_mil_call *c)
     pt_value *x = spatial_input(c, "x"), *w = channels_last(g, spatial_input(c, "weight"));
     pt_mil_choice(c, "quantization_type", types);
     w = pt_cast(g, w, x->dtype);
-    w = pt_mul(g, w, pt_mil_along(g, pt_mil_tensor(c, "quant_scale"), 0, w->shape.rank));
-    w = pt_add(g, w, pt_mil_along(g, pt_mil_tensor(c, "quant_bias"), 0, w->shape.rank));
+    w = pt_mul(g, w, pt_along(g, pt_mil_tensor(c, "quant_scale"), 0, w->shape.rank));
+    w = pt_add(g, w, pt_along(g, pt_mil_tensor(c, "quant_bias"), 0, w->shape.rank));
     pt_conv_attrs attrs = read_conv(c, x);
     return convolve(c, x, w, &attrs);
 }
@@ -258,8 +258,8 @@ static pt_value *batch_norm(pt_mil_call *c)
     scale = gamma ? pt_mul(g, scale, gamma) : scale;
     pt_value *centre = pt_mul(g, pt_mil_tensor(c, "mean"), scale);
     pt_value *shift = beta ? pt_sub(g, beta, centre) : pt_unary(g, PT_FN_NEG, centre);
-    return pt_add(g, pt_mul(g, x, pt_mil_along(g, scale, 1, x->shape.rank)),
-                  pt_mil_along(g, shift, 1, x->shape.rank));
+    return pt_add(g, pt_mul(g, x, pt_along(g, scale, 1, x->shape.rank)),
+                  pt_along(g, shift, 1, x->shape.rank));
 }
 
 /* Over the last three axes. */

@@ -10,21 +10,16 @@ static pt_value *fractions(const pt_mil_call *c)
     return pt_random_fractions(c->g, &shape, element ? element->dtype : PTERON_FLOAT32);
 }
 
-static pt_value *scale_and_shift(pt_graph *g, pt_value *x, double scale, double shift)
-{
-    return pt_binary_real(g, PT_FN_ADD, pt_binary_real(g, PT_FN_MUL, x, scale), shift);
-}
-
 static pt_value *uniform(pt_mil_call *c)
 {
     double low = pt_mil_real(c, "low", 0);
-    return scale_and_shift(c->g, fractions(c), pt_mil_real(c, "high", 1) - low, low);
+    return pt_multiply_add(c->g, fractions(c), pt_mil_real(c, "high", 1) - low, low);
 }
 
 static pt_value *normal(pt_mil_call *c)
 {
     pt_shape shape = pt_mil_read_shape(c, "shape");
-    return scale_and_shift(c->g, pt_random_normal(c->g, &shape), pt_mil_real(c, "stddev", 1),
+    return pt_multiply_add(c->g, pt_random_normal(c->g, &shape), pt_mil_real(c, "stddev", 1),
                            pt_mil_real(c, "mean", 0));
 }
 

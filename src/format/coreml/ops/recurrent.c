@@ -31,9 +31,7 @@ static pt_value *activate(const layer *l, const char *name, pt_value *x)
     case SIGMOID: return pt_unary(g, PT_FN_SIGMOID, x);
     case RELU: return pt_clamp(g, x, 0, INFINITY);
     case LINEAR: return x;
-    default:
-        return pt_clamp(g, pt_binary_real(g, PT_FN_ADD, pt_binary_real(g, PT_FN_MUL, x, 0.2), 0.5),
-                        0, 1);
+    default: return pt_clamp(g, pt_multiply_add(g, x, 0.2, 0.5), 0, 1);
     }
 }
 
@@ -137,11 +135,6 @@ static pt_value *run_side(const pt_mil_call *c, pt_value *x, int side, pt_value 
     return pt_repeat(g, pt_dim(g, x, 0), steps[c->variant], &l, state, count);
 }
 
-static pt_value *side_by_side(pt_graph *g, pt_value *forward, pt_value *backward)
-{
-    return pt_concat(g, (pt_value *[]){forward, backward}, 2, -1);
-}
-
 /* A reverse layer's results stay in the order of its steps; a bidirectional one's are in x's. */
 static pt_value *recurrent(pt_mil_call *c)
 {
@@ -151,9 +144,9 @@ static pt_value *recurrent(pt_mil_call *c)
     pt_value *x = pt_mil_ranked(c, "x", 3, 3), *state[STATES] = {0}, *back[STATES] = {0};
     pt_value *sequence = run_side(c, direction == REVERSE ? pt_flip(g, x, 0) : x, 0, state);
     if (direction == BIDIRECTIONAL)
-        sequence = side_by_side(g, sequence, pt_flip(g, run_side(c, pt_flip(g, x, 0), 1, back), 0));
+        sequence = pt_join(g, sequence, pt_flip(g, run_side(c, pt_flip(g, x, 0), 1, back), 0), -1);
     for (size_t i = 0; i < STATES && state[i]; i++) {
-        state[i] = back[i] ? side_by_side(g, state[i], back[i]) : state[i];
+        state[i] = back[i] ? pt_join(g, state[i], back[i], -1) : state[i];
         pt_mil_yield(c, 1 + i, state[i]);
     }
     return pt_mil_flag(c, "output_sequence") ? sequence : pt_unsqueeze(g, state[HIDDEN], 0);

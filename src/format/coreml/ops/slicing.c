@@ -127,7 +127,7 @@ static pt_value *slice_update(pt_mil_call *c)
         range cut = r.of[first + i];
         pt_value *steps = pt_mul(g, pt_iota(g, update->shape.dim[first + i]),
                                  pt_integer(g, PTERON_INT64, cut.step));
-        indices[i] = pt_mil_along(g, pt_add(g, steps, pt_int_tensor(g, cut.start)), i, count);
+        indices[i] = pt_along(g, pt_add(g, steps, pt_int_tensor(g, cut.start)), i, count);
     }
     return pt_scatter(g, x, first, indices, (size_t)count, false, update, PT_COMBINE_SET);
 }

@@ -111,7 +111,7 @@ static pt_value *per_axis(const pt_mil_call *c, const char *name, const pt_value
     pt_value *value = pt_mil_has(c, name) ? pt_mil_stored(c, name) : NULL;
     if (!value || !value->shape.rank)
         return value;
-    return pt_mil_along(c->g, value, pt_mil_int(c, "axis", 0), x->shape.rank);
+    return pt_along(c->g, value, pt_mil_int(c, "axis", 0), x->shape.rank);
 }
 
 static pt_value *scale_of(const pt_mil_call *c, const pt_value *x)

@@ -257,7 +257,7 @@ static pt_value *rms_norm(pt_graph *g, const pt_tfl_op *op, pt_flex attributes)
     if (!has_float_operands(op, 2, 2) || isnan(epsilon) || pt_flex_count(attributes) != 1)
         return NULL;
     pt_value *x = pt_tfl_input(op, 0);
-    pt_value *y = pt_norm(g, x, pt_tfl_last_axis(x), (pt_norm_attrs){(float)epsilon, true});
+    pt_value *y = pt_norm(g, x, pt_last_axis(x), (pt_norm_attrs){(float)epsilon, true});
     return pt_mul(g, y, pt_tfl_input(op, 1));
 }
 

@@ -54,7 +54,7 @@ static pt_value *bitcast(pt_graph *g, const pt_tfl_op *op)
         x = pt_binary(g, PT_FN_SHR, pt_unsqueeze(g, x, -1), shifts);
     } else {
         x = pt_binary(g, PT_FN_SHL, x, shifts);
-        x = pt_reduce(g, x, PT_COMBINE_SUM, pt_tfl_last_axis(x), false);
+        x = pt_reduce(g, x, PT_COMBINE_SUM, pt_last_axis(x), false);
     }
     return pt_bitcast(g, pt_cast(g, x, unsigned_like(to)), to);
 }
@@ -100,12 +100,12 @@ static pt_value *rfft2d(pt_graph *g, const pt_tfl_op *op)
 {
     pt_value *x = pt_tfl_input(op, 0);
     pt_int height = pt_tfl_item(op, 1, 0);
-    x = pt_tfl_pad_axis(g, x, -2, pt_int_of(g, 0), pt_int_sub(g, height, pt_dim(g, x, -2)), NULL);
+    x = pt_pad_axis(g, x, -2, pt_int_of(g, 0), pt_int_sub(g, height, pt_dim(g, x, -2)), NULL);
     x = pt_tfl_real_fft(g, x, pt_tfl_item(op, 1, 1));
     if (!pt_int_is(height, 1))
         x = pt_fft(g, x, -2, false);
-    pt_tfl_yield(op, 0, pt_tfl_element(g, x, -1, 0));
-    pt_tfl_result(op, 0)->imaginary = pt_tfl_element(g, x, -1, 1);
+    pt_tfl_yield(op, 0, pt_element(g, x, -1, 0));
+    pt_tfl_result(op, 0)->imaginary = pt_element(g, x, -1, 1);
     return NULL;
 }
 

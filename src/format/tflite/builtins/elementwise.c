@@ -94,28 +94,23 @@ static pt_value *relu_0_to_1(pt_graph *g, const pt_tfl_op *op)
     return pt_clamp(g, pt_tfl_real(op, 0), 0, 1);
 }
 
-static pt_value *where_negative(pt_graph *g, pt_value *x, pt_value *instead)
-{
-    return pt_where(g, pt_binary_real(g, PT_FN_LT, x, 0), instead, x);
-}
-
 static pt_value *leaky_relu(pt_graph *g, const pt_tfl_op *op)
 {
     enum { ALPHA };
     pt_value *x = pt_tfl_real(op, 0);
-    return where_negative(g, x, pt_binary_real(g, PT_FN_MUL, x, pt_fb_f32(op->options, ALPHA)));
+    return pt_where_negative(g, x, pt_binary_real(g, PT_FN_MUL, x, pt_fb_f32(op->options, ALPHA)));
 }
 
 static pt_value *prelu(pt_graph *g, const pt_tfl_op *op)
 {
     pt_value *x = pt_tfl_real(op, 0);
-    return where_negative(g, x, pt_mul(g, x, pt_tfl_real(op, 1)));
+    return pt_where_negative(g, x, pt_mul(g, x, pt_tfl_real(op, 1)));
 }
 
 static pt_value *elu(pt_graph *g, const pt_tfl_op *op)
 {
     pt_value *x = pt_tfl_real(op, 0);
-    return where_negative(g, x, pt_unary(g, PT_FN_EXPM1, x));
+    return pt_where_negative(g, x, pt_unary(g, PT_FN_EXPM1, x));
 }
 
 static pt_value *gelu(pt_graph *g, const pt_tfl_op *op)

@@ -125,18 +125,18 @@ static pt_value *lsh_projection(pt_graph *g, const pt_tfl_op *op)
     pt_value *terms = pt_cast(g, results[0], PTERON_FLOAT64);
     if (pt_tfl_has(op, 2))
         terms = pt_mul(g, terms, pt_cast(g, pt_tfl_input(op, 2), PTERON_FLOAT64));
-    pt_value *sums = pt_reduce(g, terms, PT_COMBINE_SUM, pt_tfl_last_axis(terms), false);
+    pt_value *sums = pt_reduce(g, terms, PT_COMBINE_SUM, pt_last_axis(terms), false);
     pt_value *bits =
         pt_cast(g, pt_binary(g, PT_FN_LT, pt_real(g, PTERON_FLOAT64, 0), sums), PTERON_INT32);
     if (pt_fb_u8(op->options, KIND) == KIND_DENSE)
         return bits;
 
     /* A row of seeds makes one number, with the row's own index above its bits. */
-    pt_value *width = pt_cast(g, pt_int_tensor(g, seeds->shape.dim[1]), PTERON_INT32);
+    pt_value *width = pt_int_as(g, seeds->shape.dim[1], PTERON_INT32);
     pt_value *places = pt_cast(g, pt_flip(g, pt_iota(g, seeds->shape.dim[1]), 0), PTERON_INT32);
     bits = pt_binary(g, PT_FN_SHL, pt_reshape(g, bits, &seeds->shape), places);
     pt_value *rows = pt_cast(g, pt_iota(g, seeds->shape.dim[0]), PTERON_INT32);
-    return pt_add(g, pt_reduce(g, bits, PT_COMBINE_SUM, pt_tfl_last_axis(bits), false),
+    return pt_add(g, pt_reduce(g, bits, PT_COMBINE_SUM, pt_last_axis(bits), false),
                   pt_binary(g, PT_FN_SHL, rows, width));
 }
 

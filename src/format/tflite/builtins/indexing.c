@@ -39,7 +39,7 @@ static pt_value *gather(pt_graph *g, const pt_tfl_op *op)
 
     pt_value *indices[PT_MAX_RANK];
     for (int i = 0; i < batch; i++)
-        indices[i] = pt_tfl_positions(g, x->shape.dim[i], i, rank);
+        indices[i] = pt_positions(g, x->shape.dim[i], i, rank);
     indices[batch] = index;
     pt_value *y =
         pt_gather(g, pt_move_axis(g, x, axis, batch), 0, indices, (size_t)batch + 1, false);
@@ -57,7 +57,7 @@ static size_t components(pt_graph *g, pt_value *vectors, pt_value **indices)
     if (!pt_graph_ok(g))
         return 0;
     for (int64_t i = 0; i < count; i++)
-        indices[i] = pt_tfl_element(g, vectors, -1, i);
+        indices[i] = pt_element(g, vectors, -1, i);
     return (size_t)count;
 }
 
@@ -90,7 +90,7 @@ static pt_value *hashtable_lookup(pt_graph *g, const pt_tfl_op *op)
 {
     pt_value *wanted = pt_unsqueeze(g, pt_tfl_require_rank(g, pt_tfl_input(op, 0), 1), -1);
     pt_value *matches = pt_binary(g, PT_FN_EQ, wanted, pt_tfl_input(op, 1));
-    pt_value *hits = pt_reduce(g, matches, PT_COMBINE_MAX, pt_tfl_last_axis(matches), false);
+    pt_value *hits = pt_reduce(g, matches, PT_COMBINE_MAX, pt_last_axis(matches), false);
     pt_value *places =
         pt_arg_reduce(g, pt_cast(g, matches, PTERON_UINT8), PT_COMBINE_MAX, -1, false);
     pt_value *rows = rows_of(g, pt_tfl_input(op, 2), places);
@@ -107,7 +107,7 @@ static pt_value *reverse_sequence(pt_graph *g, const pt_tfl_op *op)
     int batch = pt_axis(g, pt_fb_i32(op->options, BATCH_AXIS), rank);
     pt_value *lengths = pt_cast(g, pt_tfl_input(op, 1), PTERON_INT64);
     lengths = pt_tfl_trailing(g, pt_to_rank(g, lengths, batch + 1), rank);
-    pt_value *at = pt_tfl_positions(g, x->shape.dim[axis], axis, rank);
+    pt_value *at = pt_positions(g, x->shape.dim[axis], axis, rank);
     pt_value *mirrored = pt_binary_real(g, PT_FN_SUB, pt_sub(g, lengths, at), 1);
     pt_value *index = pt_where(g, pt_binary(g, PT_FN_LT, at, lengths), mirrored, at);
     return pt_gather_along(g, x, axis, pt_broadcast(g, index, &x->shape), false);
@@ -119,8 +119,8 @@ static pt_value *scatter_nd(pt_graph *g, const pt_tfl_op *op)
 {
     pt_value *indices[PT_MAX_RANK], *updates = pt_tfl_input(op, 1);
     size_t count = components(g, pt_tfl_input(op, 0), indices);
-    return pt_scatter(g, pt_tfl_filled(g, updates->dtype, 0, pt_tfl_extents(op, 2)), 0, indices,
-                      count, false, updates,
+    return pt_scatter(g, pt_filled(g, updates->dtype, 0, pt_tfl_extents(op, 2)), 0, indices, count,
+                      false, updates,
                       updates->dtype == PTERON_BOOL ? PT_COMBINE_MAX : PT_COMBINE_SUM);
 }
 
@@ -150,11 +150,10 @@ static pt_value *dynamic_update_slice(pt_graph *g, const pt_tfl_op *op)
     pt_value *indices[PT_MAX_RANK];
     for (int axis = first; axis < end; axis++) {
         pt_int size = update->shape.dim[axis];
-        pt_value *start = pt_ternary(g, PT_FN_CLAMP, pt_tfl_element(g, starts, 0, axis),
+        pt_value *start = pt_ternary(g, PT_FN_CLAMP, pt_element(g, starts, 0, axis),
                                      pt_integer(g, PTERON_INT64, 0),
                                      pt_int_tensor(g, pt_int_sub(g, x->shape.dim[axis], size)));
-        indices[axis - first] =
-            pt_add(g, pt_tfl_positions(g, size, axis - first, end - first), start);
+        indices[axis - first] = pt_add(g, pt_positions(g, size, axis - first, end - first), start);
     }
     return pt_scatter(g, x, first, indices, (size_t)(end - first), false, update, PT_COMBINE_SET);
 }
@@ -177,7 +176,7 @@ static pt_value *combine_segments(pt_graph *g, pt_value *x, pt_value *const *ind
     size_t count = (size_t)segments.rank;
     for (int axis = indices[0]->shape.rank; axis < x->shape.rank; axis++)
         pt_shape_push(g, &segments, x->shape.dim[axis]);
-    pt_value *empty = pt_tfl_filled(g, x->dtype, identity_of(combine, x->dtype), segments);
+    pt_value *empty = pt_filled(g, x->dtype, identity_of(combine, x->dtype), segments);
     return pt_scatter(g, empty, 0, indices, count, false, x, combine);
 }
 
@@ -234,14 +233,14 @@ static pt_value *one_hot(pt_graph *g, const pt_tfl_op *op)
     enum { AXIS };
     pt_value *index = pt_tfl_input(op, 0);
     int rank = index->shape.rank + 1, axis = pt_axis(g, pt_fb_i32(op->options, AXIS), rank);
-    pt_value *at = pt_cast(g, pt_tfl_positions(g, pt_tfl_item(op, 1, 0), axis, rank), index->dtype);
+    pt_value *at = pt_cast(g, pt_positions(g, pt_tfl_item(op, 1, 0), axis, rank), index->dtype);
     return pt_where(g, pt_binary(g, PT_FN_EQ, pt_unsqueeze(g, index, axis), at),
                     pt_to_rank(g, pt_tfl_input(op, 2), 0), pt_to_rank(g, pt_tfl_input(op, 3), 0));
 }
 
 static pt_value *is_diagonal(pt_graph *g, pt_int rows, pt_int columns)
 {
-    return pt_binary(g, PT_FN_EQ, pt_tfl_positions(g, rows, 0, 2), pt_iota(g, columns));
+    return pt_binary(g, PT_FN_EQ, pt_positions(g, rows, 0, 2), pt_iota(g, columns));
 }
 
 static pt_value *matrix_diag(pt_graph *g, const pt_tfl_op *op)
@@ -255,8 +254,8 @@ static pt_value *matrix_set_diag(pt_graph *g, const pt_tfl_op *op)
 {
     pt_value *x = pt_tfl_input(op, 0), *diagonal = pt_tfl_input(op, 1);
     pt_int rows = pt_dim(g, x, -2);
-    diagonal = pt_tfl_pad_axis(g, diagonal, -1, pt_int_of(g, 0),
-                               pt_int_sub(g, rows, pt_dim(g, diagonal, -1)), NULL);
+    diagonal = pt_pad_axis(g, diagonal, -1, pt_int_of(g, 0),
+                           pt_int_sub(g, rows, pt_dim(g, diagonal, -1)), NULL);
     return pt_where(g, is_diagonal(g, rows, pt_dim(g, x, -1)), pt_unsqueeze(g, diagonal, -1), x);
 }
 

@@ -174,9 +174,8 @@ static pt_value *fully_connected(pt_graph *g, const pt_tfl_op *op)
     pt_value *x = pt_tfl_narrow(input);
     if (!pt_fb_bool(op->options, KEEP_AXES))
         x = pt_tfl_reshape(g, x, PT_TFL_SHAPE(g, NULL, pt_dim(g, pt_tfl_narrow(weights), -1)));
-    pt_tfl_factors f =
-        pt_tfl_factors_of(pt_tfl_dequantize(input, x), is_float(input), weights,
-                          pt_tfl_last_axis(x), pt_tfl_hybrid_option(op, IS_ASYMMETRIC));
+    pt_tfl_factors f = pt_tfl_factors_of(pt_tfl_dequantize(input, x), is_float(input), weights,
+                                         pt_last_axis(x), pt_tfl_hybrid_option(op, IS_ASYMMETRIC));
     if (pt_fb_bool(op->options, IS_SHUFFLED))
         f.w = unshuffled(g, weights);
     pt_value *bias = pt_tfl_bias(op, 2, input, weights);
@@ -189,9 +188,8 @@ static pt_value *batch_matmul(pt_graph *g, const pt_tfl_op *op)
     pt_value *x = pt_tfl_real(op, 0);
     if (pt_fb_bool(op->options, ADJOINT_X))
         x = pt_swap_axes(g, x, -2, -1);
-    pt_tfl_factors f =
-        pt_tfl_factors_of(x, is_float(pt_tfl_operand(op, 0)), pt_tfl_operand(op, 1),
-                          pt_tfl_last_axis(x), pt_tfl_hybrid_option(op, IS_ASYMMETRIC));
+    pt_tfl_factors f = pt_tfl_factors_of(x, is_float(pt_tfl_operand(op, 0)), pt_tfl_operand(op, 1),
+                                         pt_last_axis(x), pt_tfl_hybrid_option(op, IS_ASYMMETRIC));
     return pt_matmul(g, f.x,
                      pt_fb_bool(op->options, ADJOINT_Y) ? pt_swap_axes(g, f.w, -2, -1) : f.w);
 }
@@ -290,7 +288,7 @@ static pt_value *l2_normalization(pt_graph *g, const pt_tfl_op *op)
     enum { ACTIVATION };
     const double least_norm = 1e-6;
     pt_value *x = pt_tfl_real(op, 0);
-    pt_value *sum = pt_reduce(g, pt_mul(g, x, x), PT_COMBINE_SUM, pt_tfl_last_axis(x), true);
+    pt_value *sum = pt_reduce(g, pt_mul(g, x, x), PT_COMBINE_SUM, pt_last_axis(x), true);
     pt_value *norm = pt_clamp(g, pt_unary(g, PT_FN_SQRT, sum), least_norm, INFINITY);
     return pt_tfl_fused(op, ACTIVATION, pt_div(g, x, norm));
 }

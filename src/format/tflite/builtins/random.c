@@ -78,8 +78,8 @@ static pt_value *draw(pt_graph *g, generator source, pt_value *state, pteron_dty
 
 static pt_value *advanced(pt_graph *g, pt_value *state, pt_int blocks)
 {
-    pt_value *step = pt_to_rank(g, pt_cast(g, pt_int_tensor(g, blocks), PTERON_UINT64), 1);
-    return pt_add(g, state, pt_tfl_pad_axis(g, step, 0, g->one, g->one, NULL));
+    pt_value *step = pt_to_rank(g, pt_int_as(g, blocks, PTERON_UINT64), 1);
+    return pt_add(g, state, pt_pad_axis(g, step, 0, g->one, g->one, NULL));
 }
 
 static pt_int in_blocks(pt_graph *g, pt_int words, size_t block)
@@ -96,7 +96,7 @@ static pt_value *rng_bit_generator(pt_graph *g, const pt_tfl_op *op)
     pt_value *given = pt_tfl_require_dtype(g, pt_tfl_input(op, 0), PTERON_UINT64);
     pt_int zero = pt_int_of(g, 0), length = pt_int_of(g, STATE_LENGTH);
     /* A state of two has its key for the upper half. */
-    pt_value *state = pt_tfl_join(g, pt_tfl_require_rank(g, given, 1), given, 0);
+    pt_value *state = pt_join(g, pt_tfl_require_rank(g, given, 1), given, 0);
     state = pt_slice(g, state, 0, zero, length, 1);
 
     pt_tfl_tensor *result = pt_tfl_result(op, 1);
@@ -141,12 +141,12 @@ static pt_value *fraction(pt_graph *g, pt_value *words, int bits, pteron_dtype d
 /* Box and Muller's transform of uniform pairs. */
 static pt_value *normal_pairs(pt_graph *g, pt_value *uniform)
 {
-    pt_value *u = pt_clamp(g, pt_tfl_element(g, uniform, 1, 0), 1e-7, INFINITY);
+    pt_value *u = pt_clamp(g, pt_element(g, uniform, 1, 0), 1e-7, INFINITY);
     pt_value *radius =
         pt_unary(g, PT_FN_SQRT, pt_binary_real(g, PT_FN_MUL, pt_unary(g, PT_FN_LOG, u), -2));
-    pt_value *angle = pt_binary_real(g, PT_FN_MUL, pt_tfl_element(g, uniform, 1, 1), 2 * M_PI);
-    return pt_tfl_join_complex(g, pt_mul(g, pt_unary(g, PT_FN_SIN, angle), radius),
-                               pt_mul(g, pt_unary(g, PT_FN_COS, angle), radius));
+    pt_value *angle = pt_binary_real(g, PT_FN_MUL, pt_element(g, uniform, 1, 1), 2 * M_PI);
+    return pt_join_complex(g, pt_mul(g, pt_unary(g, PT_FN_SIN, angle), radius),
+                           pt_mul(g, pt_unary(g, PT_FN_COS, angle), radius));
 }
 
 enum { UNIFORM, NORMAL };
@@ -171,8 +171,8 @@ static pt_value *multinomial(pt_graph *g, const pt_tfl_op *op)
     pt_int fours = pt_int_mul(g, batch, in_blocks(g, samples, 4));
     pt_value *words = draw_pairs(g, op, pt_int_mul(g, batch, samples),
                                  pt_int_affine(g, fours, BLOCKS_SKIPPED, 0));
-    pt_value *high = fraction(g, pt_tfl_element(g, words, 1, 0), 20, PTERON_FLOAT64);
-    pt_value *low = fraction(g, pt_tfl_element(g, words, 1, 1), 32, PTERON_FLOAT64);
+    pt_value *high = fraction(g, pt_element(g, words, 1, 0), 20, PTERON_FLOAT64);
+    pt_value *low = fraction(g, pt_element(g, words, 1, 1), 32, PTERON_FLOAT64);
     pt_value *u = pt_add(g, high, pt_binary_real(g, PT_FN_MUL, low, 0x1p-20));
 
     pt_value *is_finite = pt_binary_real(g, PT_FN_LT, pt_unary(g, PT_FN_ABS, logits), INFINITY);
@@ -182,7 +182,7 @@ static pt_value *multinomial(pt_graph *g, const pt_tfl_op *op)
     pt_value *passed = pt_binary(g, PT_FN_LE, pt_unsqueeze(g, cumulative, 1),
                                  pt_tfl_reshape(g, u, PT_TFL_SHAPE(g, batch, samples, g->one)));
     return pt_reduce(g, pt_cast(g, passed, pt_tfl_result(op, 0)->dtype), PT_COMBINE_SUM,
-                     pt_tfl_last_axis(passed), false);
+                     pt_last_axis(passed), false);
 }
 
 const pt_tfl_row pt_tfl_random[] = {

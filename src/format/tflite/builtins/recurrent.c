@@ -26,7 +26,7 @@ static pt_value *weigh(pt_graph *g, pt_value *x, const pt_tfl_tensor *source,
     if (pt_tfl_narrow(weights)->shape.rank == 1)
         return pt_mul(g, x, real_of(weights));
     pt_tfl_factors f =
-        pt_tfl_factors_of(x, pt_is_float(source->dtype), weights, pt_tfl_last_axis(x), hybrid);
+        pt_tfl_factors_of(x, pt_is_float(source->dtype), weights, pt_last_axis(x), hybrid);
     return pt_linear(g, f.x, f.w, bias);
 }
 
@@ -135,7 +135,7 @@ static pt_value *both_ways(pt_graph *g, direction *forward, direction *backward,
         backward->input = backward->auxiliary;
     pt_value *ahead = run(g, forward), *behind = run(g, backward);
     if (pt_fb_bool(op->options, forward->fields->merge_outputs))
-        return pt_tfl_join(g, ahead, behind, -1);
+        return pt_join(g, ahead, behind, -1);
     pt_tfl_yield(op, 1, behind);
     return ahead;
 }
@@ -260,7 +260,7 @@ static pt_value *open_gate(pt_graph *g, const void *context, int which, pt_value
     if (gate->peephole)
         x = pt_add(g, x, pt_mul(g, cell, real_of(gate->peephole)));
     if (gate->norm) {
-        x = pt_norm(g, x, pt_tfl_last_axis(x), (pt_norm_attrs){.epsilon = 1e-8F});
+        x = pt_norm(g, x, pt_last_axis(x), (pt_norm_attrs){.epsilon = 1e-8F});
         x = pt_add(g, pt_mul(g, x, real_of(gate->norm)), real_of(gate->bias));
     }
     return which == GATE_CELL ? pt_tfl_activate(g, x, lstm->activation)
@@ -286,9 +286,8 @@ static void lstm_step(pt_graph *g, const void *context, pt_value *const *inputs,
     pt_value *output = pt_lstm_advance(g, &gates, &cell);
     output = pt_mul(g, output, pt_tfl_activate(g, cell, lstm->activation));
     if (lstm->projection) {
-        pt_tfl_factors f =
-            pt_tfl_factors_of(output, pt_is_float(lstm->input->dtype), lstm->projection,
-                              pt_tfl_last_axis(output), lstm->hybrid);
+        pt_tfl_factors f = pt_tfl_factors_of(output, pt_is_float(lstm->input->dtype),
+                                             lstm->projection, pt_last_axis(output), lstm->hybrid);
         output = clipped(g, pt_linear(g, f.x, f.w, real_of(lstm->projection_bias)),
                          lstm->projection_clip);
     }
@@ -321,7 +320,7 @@ static pt_value *basic_lstm(pt_graph *g, const pt_tfl_op *op)
 {
     enum { INPUT, LAST_OUTPUT, MATRIX, BIAS, LAST_CELL };
     enum { ADMIT, UPDATE, FORGET, EMIT };
-    pt_value *x = pt_tfl_join(g, pt_tfl_real(op, INPUT), pt_tfl_real(op, LAST_OUTPUT), -1);
+    pt_value *x = pt_join(g, pt_tfl_real(op, INPUT), pt_tfl_real(op, LAST_OUTPUT), -1);
     pt_value *sums = pt_linear(g, x, pt_tfl_real(op, MATRIX), real_of(optional(op, BIAS)));
     pt_value *cell = pt_tfl_real(op, LAST_CELL), *gates[GATES];
     pt_int units = pt_dim(g, cell, -1);
@@ -394,14 +393,14 @@ static pt_value *svdf(pt_graph *g, const pt_tfl_op *op)
     pt_int batch = pt_dim(g, latest, 0), length = pt_dim(g, time_weights, 1);
     pt_value *past = pt_tfl_reshape(g, pt_tfl_stored(memory),
                                     PT_TFL_SHAPE(g, batch, pt_dim(g, latest, 1), length));
-    past = pt_tfl_join(g, pt_slice(g, past, -1, g->one, pt_int_sub(g, length, g->one), 1),
-                       pt_unsqueeze(g, pt_tfl_quantize(memory, latest), -1), -1);
+    past = pt_join(g, pt_slice(g, past, -1, g->one, pt_int_sub(g, length, g->one), 1),
+                   pt_unsqueeze(g, pt_tfl_quantize(memory, latest), -1), -1);
     pt_tfl_store(memory, pt_flatten(g, past, 1, 2));
 
     pt_int terms = pt_int_affine(g, length, pt_fb_i32(op->options, RANK), 0);
     pt_value *y = pt_mul(g, pt_tfl_dequantize(memory, past), time_weights);
     y = pt_tfl_reshape(g, y, PT_TFL_SHAPE(g, batch, NULL, terms));
-    y = pt_reduce(g, y, PT_COMBINE_SUM, pt_tfl_last_axis(y), false);
+    y = pt_reduce(g, y, PT_COMBINE_SUM, pt_last_axis(y), false);
     pt_value *bias = pt_tfl_bias(op, BIAS, memory, pt_tfl_operand(op, TIME_WEIGHTS));
     if (bias)
         y = pt_add(g, y, bias);

@@ -37,9 +37,9 @@ static pt_value *product(pt_graph *g, const pt_tfl_op *op)
     pt_value *x = pt_tfl_real(op, 0);
     if (!pt_tfl_may_hold_extents(x) || !x->shape.rank || !listed_axes(g, op, x))
         return reduce(g, op, x, PT_COMBINE_PRODUCT);
-    pt_value *y = pt_tfl_element(g, x, 0, 0);
+    pt_value *y = pt_element(g, x, 0, 0);
     for (int64_t i = 1; i < x->shape.dim[0]->offset; i++)
-        y = pt_mul(g, y, pt_tfl_element(g, x, 0, i));
+        y = pt_mul(g, y, pt_element(g, x, 0, i));
     return pt_to_rank(g, y, keeps_axes(op));
 }
 
@@ -69,7 +69,7 @@ static pt_value *cumsum(pt_graph *g, const pt_tfl_op *op)
     if (is_reversed)
         x = pt_flip(g, x, axis);
     if (pt_fb_bool(op->options, EXCLUSIVE))
-        x = pt_tfl_pad_axis(g, x, axis, g->one, pt_int_of(g, -1), NULL);
+        x = pt_pad_axis(g, x, axis, g->one, pt_int_of(g, -1), NULL);
     x = pt_scan(g, x, PT_COMBINE_SUM, axis);
     return is_reversed ? pt_flip(g, x, axis) : x;
 }
@@ -92,7 +92,7 @@ static pt_value *bucketize(pt_graph *g, const pt_tfl_op *op)
     pteron_dtype dtype = pt_is_float(x->dtype) ? x->dtype : PTERON_FLOAT32;
     pt_value *below = pt_binary(g, PT_FN_LT, pt_cast(g, x, dtype), pt_cast(g, boundaries, dtype));
     return pt_reduce(g, pt_cast(g, pt_unary(g, PT_FN_NOT, below), PTERON_INT32), PT_COMBINE_SUM,
-                     pt_tfl_last_axis(x), false);
+                     pt_last_axis(x), false);
 }
 
 const pt_tfl_row pt_tfl_reductions[] = {

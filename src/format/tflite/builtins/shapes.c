@@ -8,7 +8,7 @@ static pt_value *extents_tensor(pt_graph *g, const pt_tfl_op *op, const pt_shape
 {
     pteron_dtype dtype = pt_tfl_result(op, 0)->dtype;
     if (!shape->rank)
-        return pt_tfl_filled(g, dtype, 0, PT_TFL_SHAPE(g, pt_int_of(g, 0)));
+        return pt_filled(g, dtype, 0, PT_TFL_SHAPE(g, pt_int_of(g, 0)));
     pt_value *extents[PT_MAX_RANK];
     for (int axis = 0; axis < shape->rank; axis++)
         extents[axis] = pt_to_rank(g, pt_int_tensor(g, shape->dim[axis]), 1);
@@ -50,7 +50,7 @@ static pt_value *fill(pt_graph *g, const pt_tfl_op *op)
 static pt_value *zeros_like(pt_graph *g, const pt_tfl_op *op)
 {
     pt_value *x = pt_tfl_input(op, 0);
-    return pt_tfl_filled(g, x->dtype, 0, x->shape);
+    return pt_filled(g, x->dtype, 0, x->shape);
 }
 
 static pt_int range_count(pt_graph *g, pt_value *start, pt_value *limit, pt_value *delta)

@@ -114,7 +114,7 @@ static pt_value *unpack(pt_graph *g, const pt_tfl_op *op)
     pt_require_equal(g, pt_dim(g, x, axis), pt_int_of(g, (int64_t)op->outputs.count),
                      "the extent to unpack");
     for (size_t i = 0; i < op->outputs.count; i++)
-        pt_tfl_yield(op, i, pt_tfl_element(g, x, axis, (int64_t)i));
+        pt_tfl_yield(op, i, pt_element(g, x, axis, (int64_t)i));
     return NULL;
 }
 

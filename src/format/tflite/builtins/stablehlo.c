@@ -50,7 +50,7 @@ static pt_value *spread(pt_graph *g, pt_value *x, int axis, pt_int step, pt_valu
         return x;
     pt_int zero = pt_int_of(g, 0), gap = pt_int_sub(g, step, g->one);
     pt_require_at_least(g, step, 1, "a dilation");
-    x = pt_tfl_pad_axis(g, pt_unsqueeze(g, x, axis + 1), axis + 1, zero, gap, fill);
+    x = pt_pad_axis(g, pt_unsqueeze(g, x, axis + 1), axis + 1, zero, gap, fill);
     x = pt_flatten(g, x, axis, axis + 1);
     return pt_slice(g, x, axis, zero, pt_int_max(g, pt_int_sub(g, pt_dim(g, x, axis), gap), zero),
                     1);
@@ -70,9 +70,9 @@ static pt_value *pad(pt_graph *g, const pt_tfl_op *op)
     pt_value *x = pt_tfl_input(op, 0), *fill = pt_tfl_input(op, 1);
     for (int axis = 0; axis < x->shape.rank; axis++) {
         pt_int gap = entry_or(g, option_list(op, INTERIOR), (size_t)axis, 0);
-        x = pt_tfl_pad_axis(g, spread(g, x, axis, pt_int_add(g, gap, g->one), fill), axis,
-                            entry_or(g, option_list(op, BEFORE), (size_t)axis, 0),
-                            entry_or(g, option_list(op, AFTER), (size_t)axis, 0), fill);
+        x = pt_pad_axis(g, spread(g, x, axis, pt_int_add(g, gap, g->one), fill), axis,
+                        entry_or(g, option_list(op, BEFORE), (size_t)axis, 0),
+                        entry_or(g, option_list(op, AFTER), (size_t)axis, 0), fill);
     }
     return x;
 }
@@ -128,8 +128,8 @@ static pt_value *stablehlo_reduce_window(pt_graph *g, const pt_tfl_op *op)
     pt_value *x = pt_tfl_input(op, 0), *initial = pt_tfl_input(op, 1);
     for (size_t axis = 0; axis < (size_t)x->shape.rank; axis++) {
         x = spread(g, x, (int)axis, entry_or(g, option_list(op, BASE_DILATIONS), axis, 1), initial);
-        x = pt_tfl_pad_axis(g, x, (int)axis, entry_or(g, option_list(op, PADDING), 2 * axis, 0),
-                            entry_or(g, option_list(op, PADDING), 2 * axis + 1, 0), initial);
+        x = pt_pad_axis(g, x, (int)axis, entry_or(g, option_list(op, PADDING), 2 * axis, 0),
+                        entry_or(g, option_list(op, PADDING), 2 * axis + 1, 0), initial);
     }
     for (size_t axis = 0; axis < (size_t)x->shape.rank; axis++)
         x = reduce_along(g, x, (int)axis, entry_or(g, option_list(op, SIZES), axis, 1),
@@ -187,7 +187,7 @@ static pairing pair_up(pt_graph *g, const pt_tfl_op *op, int first, int operand_
                    operand_rank);
     for (size_t i = 0; i < started.count && pt_graph_ok(g); i++)
         p.starts[pt_axis(g, pt_fb_int_at(started, i), operand_rank)] =
-            pt_tfl_element(g, vectors, -1, (int64_t)i);
+            pt_element(g, vectors, -1, (int64_t)i);
     return p;
 }
 
@@ -195,7 +195,7 @@ static pt_value *paired_index(pt_graph *g, const pairing *p, int axis, pt_value 
 {
     if (p->window_axis[axis] < 0)
         return start;
-    return pt_add(g, start, pt_tfl_positions(g, size, p->window_axis[axis], p->rank));
+    return pt_add(g, start, pt_positions(g, size, p->window_axis[axis], p->rank));
 }
 
 /* A start is moved so that its window fits. */
@@ -233,7 +233,7 @@ static pt_value *scatter(pt_graph *g, const pt_tfl_op *op)
     pt_int count = pt_count(g, x), none = pt_int_of(g, 0);
     place = pt_where(g, is_inside, place, pt_int_tensor(g, count));
     pt_value *y = pt_tfl_reshape(g, x, PT_TFL_SHAPE(g, count));
-    y = pt_scatter(g, pt_tfl_pad_axis(g, y, 0, none, g->one, NULL), 0, &place, 1, false, updates,
+    y = pt_scatter(g, pt_pad_axis(g, y, 0, none, g->one, NULL), 0, &place, 1, false, updates,
                    combine_of(g, op, SUBGRAPH));
     return pt_reshape(g, pt_slice(g, y, 0, none, count, 1), &x->shape);
 }

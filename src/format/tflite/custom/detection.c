@@ -37,7 +37,7 @@ static pt_value *decode_boxes(pt_graph *g, const pt_tfl_op *op)
     center = pt_add(g, pt_mul(g, center, size), pair_from(g, anchors, 0));
     pt_value *half =
         pt_binary_real(g, PT_FN_MUL, pt_mul(g, pt_unary(g, PT_FN_EXP, growth), size), 0.5);
-    return pt_tfl_join(g, pt_sub(g, center, half), pt_add(g, center, half), -1);
+    return pt_join(g, pt_sub(g, center, half), pt_add(g, center, half), -1);
 }
 
 /* Unlike the builtins, it keeps a score or an overlap that equals its limit. */
@@ -67,7 +67,7 @@ static pt_value *flat(pt_graph *g, pt_value *x)
 static detections by_best_class(pt_graph *g, const pt_tfl_op *op, pt_value *boxes, pt_value *scores,
                                 int64_t most, int64_t classes_each)
 {
-    pt_value *best = pt_reduce(g, scores, PT_COMBINE_MAX, pt_tfl_last_axis(scores), false);
+    pt_value *best = pt_reduce(g, scores, PT_COMBINE_MAX, pt_last_axis(scores), false);
     pt_tfl_picks picks = suppress(g, op, boxes, pt_unsqueeze(g, best, 0), most);
     pt_value *anchors = pt_squeeze(g, picks.indices, 0);
     pt_int listed = pt_int_min(g, pt_int_of(g, classes_each), pt_dim(g, scores, -1));
@@ -77,8 +77,8 @@ static detections by_best_class(pt_graph *g, const pt_tfl_op *op, pt_value *boxe
                          pt_swap_axes(g, is_picked(g, picks), 0, 1)};
     pt_int unused = pt_int_sub(g, pt_int_of(g, classes_each), listed);
     for (size_t i = 0; i < PT_COUNT(parts); i++)
-        parts[i] = flat(g, pt_tfl_pad_axis(g, pt_broadcast(g, parts[i], &top.values->shape), 1,
-                                           pt_int_of(g, 0), unused, NULL));
+        parts[i] = flat(g, pt_pad_axis(g, pt_broadcast(g, parts[i], &top.values->shape), 1,
+                                       pt_int_of(g, 0), unused, NULL));
     return (detections){parts[0], parts[1], parts[2], parts[3], picks.counts};
 }
 
@@ -100,7 +100,7 @@ static detections by_each_class(pt_graph *g, const pt_tfl_op *op, pt_value *boxe
                          pt_gather(g, is_found, 0, &top.indices, 1, false)};
     pt_int unused = pt_int_sub(g, pt_int_of(g, most * classes_each), listed);
     for (size_t i = 0; i < PT_COUNT(parts); i++)
-        parts[i] = pt_tfl_pad_axis(g, parts[i], 0, pt_int_of(g, 0), unused, NULL);
+        parts[i] = pt_pad_axis(g, parts[i], 0, pt_int_of(g, 0), unused, NULL);
     pt_value *count = pt_reduce(g, pt_cast(g, parts[3], PTERON_INT32), PT_COMBINE_SUM, 1, true);
     return (detections){parts[0], parts[1], parts[2], parts[3], count};
 }

@@ -53,8 +53,8 @@ static pt_value *window_tap(pt_graph *g, pt_value *x, const pt_value *pooled,
         pt_int covered = pt_int_affine(g, count, stride, window->size[axis] - stride);
         pt_int total = pt_int_max(g, pt_int_sub(g, covered, x->shape.dim[axis + 1]), zero);
         pt_int before = pt_int_floor_div(g, total, pt_int_of(g, 2));
-        x = pt_tfl_pad_axis(g, x, axis + 1, before, pt_int_sub(g, total, before),
-                            pt_real(g, x->dtype, -INFINITY));
+        x = pt_pad_axis(g, x, axis + 1, before, pt_int_sub(g, total, before),
+                        pt_real(g, x->dtype, -INFINITY));
         x = pt_slice(g, x, axis + 1, pt_int_of(g, tap[axis]), count, stride);
     }
     return x;
@@ -75,7 +75,7 @@ static pt_value *max_pool_with_argmax(pt_graph *g, const pt_tfl_op *op)
     pt_value *pooled = pt_pool(g, x, &attrs, NULL).values;
 
     int32_t height = attrs.window.size[0], width = attrs.window.size[1], last = height * width - 1;
-    pt_value *places = pt_tfl_filled(g, x->dtype, (float)last + 0.1F, pooled->shape);
+    pt_value *places = pt_filled(g, x->dtype, (float)last + 0.1F, pooled->shape);
     for (int32_t i = last; i--;) {
         int32_t tap[] = {i % height, i / height};
         pt_value *is_maximum =
@@ -128,7 +128,7 @@ static pt_value *apply_linear(pt_graph *g, pt_value *matrix, pt_value *points)
     pt_value *terms[2];
     for (int i = 0; i < 2; i++)
         terms[i] = pt_mul(g, pt_slice(g, points, -1, pt_int_of(g, i), g->one, 1),
-                          pt_tfl_element(g, matrix, 1, i));
+                          pt_element(g, matrix, 1, i));
     return pt_add(g, terms[0], terms[1]);
 }
 
@@ -137,14 +137,14 @@ static pt_value *apply_transform(pt_graph *g, const pt_tfl_op *op, pt_value *poi
     pt_int four = pt_int_of(g, 4);
     pt_value *rows =
         first_two(g, pt_tfl_reshape(g, pt_tfl_real(op, 1), PT_TFL_SHAPE(g, four, four)), 0);
-    return pt_add(g, apply_linear(g, rows, points), pt_tfl_element(g, rows, 1, 3));
+    return pt_add(g, apply_linear(g, rows, points), pt_element(g, rows, 1, 3));
 }
 
 static pt_value *transform_landmarks(pt_graph *g, const pt_tfl_op *op)
 {
     pt_value *points = versioned_input(g, op, 3), *moved = apply_transform(g, op, points);
     if (pt_int_is(pt_dim(g, points, -1), 3))
-        moved = pt_tfl_join(g, moved, pt_slice(g, points, -1, pt_int_of(g, 2), g->one, 1), -1);
+        moved = pt_join(g, moved, pt_slice(g, points, -1, pt_int_of(g, 2), g->one, 1), -1);
     return pt_unsqueeze(g, moved, 0);
 }
 
@@ -168,15 +168,15 @@ static pt_value *subset_option(pt_graph *g, const pt_tfl_op *op)
 static pt_value *levelling_rotation(pt_graph *g, const pt_tfl_op *op, pt_value *points)
 {
     pt_value *line = pt_sub(
-        g, pt_tfl_element(g, points, 0, pt_tfl_custom_int(op, "right_rotation_idx", 0, INT32_MAX)),
-        pt_tfl_element(g, points, 0, pt_tfl_custom_int(op, "left_rotation_idx", 0, INT32_MAX)));
+        g, pt_element(g, points, 0, pt_tfl_custom_int(op, "right_rotation_idx", 0, INT32_MAX)),
+        pt_element(g, points, 0, pt_tfl_custom_int(op, "left_rotation_idx", 0, INT32_MAX)));
     double target = pt_flex_real(pt_tfl_custom_option(op, "target_rotation_radians"), 0);
     pt_value *angle =
-        pt_binary(g, PT_FN_ATAN2, pt_tfl_element(g, line, 0, 1), pt_tfl_element(g, line, 0, 0));
+        pt_binary(g, PT_FN_ATAN2, pt_element(g, line, 0, 1), pt_element(g, line, 0, 0));
     angle = pt_to_rank(g, pt_sub(g, pt_real(g, PTERON_FLOAT32, target), angle), 2);
     pt_value *cosine = pt_unary(g, PT_FN_COS, angle), *sine = pt_unary(g, PT_FN_SIN, angle);
-    return pt_tfl_join(g, pt_tfl_join(g, cosine, pt_unary(g, PT_FN_NEG, sine), 1),
-                       pt_tfl_join(g, sine, cosine, 1), 0);
+    return pt_join(g, pt_join(g, cosine, pt_unary(g, PT_FN_NEG, sine), 1),
+                   pt_join(g, sine, cosine, 1), 0);
 }
 
 /* The transform from a crop's pixels to the levelled, enlarged box around some landmarks. */
@@ -197,14 +197,14 @@ static pt_value *landmarks_to_transform(pt_graph *g, const pt_tfl_op *op)
 
     pt_int zero = pt_int_of(g, 0), two = pt_int_of(g, 2);
     pt_value *linear =
-        pt_tfl_pad_axis(g, pt_mul(g, back, pt_div(g, size, crop)), 1, zero, g->one, NULL);
-    pt_value *upper = pt_tfl_join(g, linear, pt_unsqueeze(g, apply_linear(g, back, corner), 1), 1);
+        pt_pad_axis(g, pt_mul(g, back, pt_div(g, size, crop)), 1, zero, g->one, NULL);
+    pt_value *upper = pt_join(g, linear, pt_unsqueeze(g, apply_linear(g, back, corner), 1), 1);
     static const float identity_rows[] = {0, 0, 1, 0, 0, 0, 0, 1};
     pt_shape shape = PT_TFL_SHAPE(g, two, pt_int_of(g, 4));
     pt_value *lower =
         pt_constant_copy(g, PTERON_FLOAT32, &shape,
                          (pt_bytes){(const uint8_t *)identity_rows, sizeof identity_rows});
-    return pt_unsqueeze(g, pt_tfl_join(g, upper, lower, 0), 0);
+    return pt_unsqueeze(g, pt_join(g, upper, lower, 0), 0);
 }
 
 /* Samples the picture at each transformed pixel's centre, and gives 0 outside it. */
@@ -215,8 +215,8 @@ static pt_value *transform_tensor(pt_graph *g, const pt_tfl_op *op)
         PT_TFL_SHAPE(g, pt_int_of(g, pt_tfl_custom_int(op, "output_height", 1, MAX_EXTENT)),
                      pt_int_of(g, pt_tfl_custom_int(op, "output_width", 1, MAX_EXTENT)), g->one);
     for (int axis = 0; axis < 2; axis++)
-        pixels[axis] = pt_broadcast(g, pt_tfl_positions(g, grid.dim[axis], axis, 3), &grid);
-    pt_value *at = pt_cast(g, pt_tfl_join(g, pixels[1], pixels[0], -1), PTERON_FLOAT32);
+        pixels[axis] = pt_broadcast(g, pt_positions(g, grid.dim[axis], axis, 3), &grid);
+    pt_value *at = pt_cast(g, pt_join(g, pixels[1], pixels[0], -1), PTERON_FLOAT32);
     at = apply_transform(g, op, pt_binary_real(g, PT_FN_ADD, at, 0.5));
     at = pt_binary_real(g, PT_FN_SUB, at, 0.5);
 
@@ -224,7 +224,7 @@ static pt_value *transform_tensor(pt_graph *g, const pt_tfl_op *op)
     pt_value *is_inside = pt_integer(g, PTERON_BOOL, true);
     for (int axis = 0; axis < 2; axis++) {
         pt_value *last = pt_int_tensor(g, pt_int_sub(g, pt_dim(g, x, axis), g->one));
-        places[axis] = pt_tfl_element(g, at, -1, 1 - axis);
+        places[axis] = pt_element(g, at, -1, 1 - axis);
         pt_value *kept =
             pt_ternary(g, PT_FN_CLAMP, places[axis], zero, pt_cast(g, last, zero->dtype));
         is_inside = pt_binary(g, PT_FN_AND, is_inside, pt_binary(g, PT_FN_EQ, kept, places[axis]));

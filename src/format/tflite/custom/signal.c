@@ -65,7 +65,7 @@ static pt_value *rfft(pt_graph *g, const pt_tfl_op *op)
 {
     pt_value *x = pt_tfl_input(op, 0);
     pt_int length = pt_int_of(g, pt_tfl_custom_int(op, "fft_length", 2, MAX_LENGTH));
-    x = pt_tfl_pad_axis(g, x, -1, pt_int_of(g, 0), pt_int_sub(g, length, pt_dim(g, x, -1)), NULL);
+    x = pt_pad_axis(g, x, -1, pt_int_of(g, 0), pt_int_sub(g, length, pt_dim(g, x, -1)), NULL);
     x = pt_is_float(x->dtype) ? pt_tfl_real_fft(g, x, length) : pt_tfl_fixed_fft(g, x);
     return pt_flatten(g, x, -2, -1);
 }
@@ -75,11 +75,11 @@ static pt_value *energy(pt_graph *g, const pt_tfl_op *op)
 {
     pt_value *x = pt_cast(g, vector_input(g, op, 0, PTERON_INT16), PTERON_INT32);
     x = pt_tfl_reshape(g, pt_mul(g, x, x), PT_TFL_SHAPE(g, NULL, pt_int_of(g, 2)));
-    x = pt_add(g, pt_tfl_element(g, x, 1, 0), pt_tfl_element(g, x, 1, 1));
+    x = pt_add(g, pt_element(g, x, 1, 0), pt_element(g, x, 1, 1));
     pt_int start = pt_int_of(g, pt_tfl_custom_int(op, "start_index", 0, MAX_LENGTH));
     pt_int end = pt_int_of(g, pt_tfl_custom_int(op, "end_index", 0, MAX_LENGTH));
     pt_value *kept = pt_slice(g, x, 0, start, pt_int_sub(g, end, start), 1);
-    return pt_cast(g, pt_tfl_pad_axis(g, kept, 0, start, pt_int_sub(g, pt_dim(g, x, 0), end), NULL),
+    return pt_cast(g, pt_pad_axis(g, kept, 0, start, pt_int_sub(g, pt_dim(g, x, 0), end), NULL),
                    PTERON_UINT32);
 }
 
