@@ -108,8 +108,7 @@ static pt_value *unbind(pt_aten_call *call)
 
 /* ---- Padding and masking ---- */
 
-/* The variant is the mode. The amounts come in pairs, from the last axis on. A negative one crops
- * only after the other end is padded, which matters to a reflection. */
+/* The variant is the mode. The amounts come in pairs, from the last axis on. */
 static pt_value *pad(pt_aten_call *call)
 {
     pt_graph *g = call->g;
@@ -119,18 +118,11 @@ static pt_value *pad(pt_aten_call *call)
     if (amounts.arg_count % 2 || amounts.arg_count > 2 * (size_t)rank)
         return pt_invalid(g, "there are %zu amounts, wanted pairs for at most %d axes",
                           amounts.arg_count, rank);
-    pt_int zero = pt_int_of(g, 0);
-    pt_int grow[2][PT_MAX_RANK] = {{NULL}};
-    pt_int crop[2][PT_MAX_RANK] = {{NULL}};
-    for (int i = 0; i < 2 * rank; i++) {
-        pt_int amount = pt_arg_int(&amounts, (size_t)i, 0);
-        bool crops = pt_is_static(amount) && amount->offset < 0;
-        grow[i % 2][rank - 1 - i / 2] = crops ? zero : amount;
-        crop[i % 2][rank - 1 - i / 2] = crops ? amount : zero;
-    }
+    pt_int before[PT_MAX_RANK] = {NULL}, after[PT_MAX_RANK] = {NULL};
+    for (int i = 0; i < 2 * rank; i++)
+        (i % 2 ? after : before)[rank - 1 - i / 2] = pt_arg_int(&amounts, (size_t)i, 0);
     pt_value *fill = pt_arg_given(call, 2) ? pt_arg_cast(call, 2, pt_arg(call, 0)->dtype) : NULL;
-    x = pt_pad(g, x, grow[0], grow[1], call->variant, fill);
-    return pt_pad(g, x, crop[0], crop[1], PT_PAD_CONSTANT, NULL);
+    return pt_pad(g, x, before, after, call->variant, fill);
 }
 
 /* The variant says whether the upper triangle is kept. */

@@ -1,6 +1,7 @@
 /* Views and copies of one tensor, and the operators that write through a slice. */
 #include "format/aten/operator.h"
 #include "format/blocks.h"
+#include "format/operators.h"
 
 /* ---- Copies. A value has no layout and no identity, so most are the tensor itself. ---- */
 
@@ -127,22 +128,14 @@ static pt_value *shuffle_pixels(pt_aten_call *call)
 
 /* ---- Slices ---- */
 
-/* A negative position counts from the end. */
-static pt_int wrapped(pt_graph *g, pt_int position, pt_int extent)
-{
-    if (position->low >= 0)
-        return position;
-    pt_int from_end = pt_int_add(g, position, extent);
-    return pt_int_select(g, pt_int_less(g, position, pt_int_of(g, 0)), from_end, position);
-}
-
 static pt_int clamped(pt_graph *g, pt_int position, pt_int extent)
 {
     if (position->low >= PT_MAX_TENSOR_BYTES)
         return extent;
     if (position->high <= -PT_MAX_TENSOR_BYTES)
         return pt_int_of(g, 0);
-    return pt_int_min(g, pt_int_max(g, wrapped(g, position, extent), pt_int_of(g, 0)), extent);
+    return pt_int_min(g, pt_int_max(g, pt_wrap_index(g, position, extent), pt_int_of(g, 0)),
+                      extent);
 }
 
 typedef struct range {
@@ -195,7 +188,7 @@ static pt_value *narrow(pt_aten_call *call)
     pt_graph *g = call->g;
     pt_value *x = pt_arg_tensor(call, 0);
     int axis = pt_arg_axis(call, 1, x, 0);
-    pt_int start = wrapped(g, pt_arg_int(call, 2, 0), pt_dim(g, x, axis));
+    pt_int start = pt_wrap_index(g, pt_arg_int(call, 2, 0), pt_dim(g, x, axis));
     return pt_slice(g, x, axis, start, pt_arg_int(call, 3, 0), 1);
 }
 
@@ -205,7 +198,7 @@ static pt_int read_index(const pt_aten_call *call, size_t i, pt_int extent)
     pt_int index = pt_arg_int(call, i, 0);
     pt_require_range(g, index, pt_int_affine(g, extent, -1, 0), pt_int_affine(g, extent, 1, -1),
                      "the index");
-    return wrapped(g, index, extent);
+    return pt_wrap_index(g, index, extent);
 }
 
 static pt_value *select_one(pt_aten_call *call)

@@ -1,5 +1,6 @@
 /* Convolution and pooling. The variant is the number of spatial axes. */
 #include "format/aten/window.h"
+#include "format/operators.h"
 
 #include <string.h>
 
@@ -27,23 +28,11 @@ pt_conv_attrs pt_arg_conv(const pt_aten_call *call, size_t first, int spatial)
     return attrs;
 }
 
-/* [inputs, outputs / groups, kernel...] as [outputs, inputs / groups, kernel...]. */
-static pt_value *swap_within_groups(pt_graph *g, pt_value *w, int32_t groups)
-{
-    if (groups == 1)
-        return pt_swap_axes(g, w, 0, 1);
-    pt_shape split = pt_shape_of(g, 1, (int64_t[]){groups});
-    pt_shape_push(g, &split, NULL);
-    for (int axis = 1; axis < w->shape.rank; axis++)
-        pt_shape_push(g, &split, w->shape.dim[axis]);
-    return pt_flatten(g, pt_swap_axes(g, pt_reshape(g, w, &split), 1, 2), 0, 1);
-}
-
 pt_value *pt_aten_conv(pt_graph *g, pt_value *x, pt_value *w, pt_value *bias,
                        const pt_conv_attrs *attrs)
 {
     if (attrs->transposed)
-        w = swap_within_groups(g, w, attrs->groups);
+        w = pt_swap_within_groups(g, w, attrs->groups);
     return pt_conv(g, x, pt_move_axis(g, w, 1, -1), bias, attrs);
 }
 

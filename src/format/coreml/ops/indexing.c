@@ -1,6 +1,7 @@
 /* Gathers, scatters, and tensors made from indices. Negative indices count from the end in every
  * opset: from iOS 17 on they are undefined, so that is allowed there too. */
 #include "format/coreml/call.h"
+#include "format/operators.h"
 
 /* The positions on one axis of x, along that axis of a tensor of the given rank. */
 static pt_value *positions(pt_graph *g, const pt_value *x, int64_t axis, int rank)
@@ -8,17 +9,14 @@ static pt_value *positions(pt_graph *g, const pt_value *x, int64_t axis, int ran
     return pt_positions(g, pt_dim(g, x, axis), axis, rank);
 }
 
-/* Begins a list of indices with one for each of the axes that x and `index` share. */
-static int index_batch(const pt_mil_call *c, const pt_value *index, int rank, pt_value **out)
+/* How many leading axes x and the indices share. */
+static int batch_axes(const pt_mil_call *c, int most)
 {
     int64_t count = pt_mil_int(c, "batch_dims", 0);
-    if (count < 0 || count > rank || count == PT_MAX_RANK) {
-        pt_invalid(c->g, "batch_dims is %" PRId64 ", wanted 0 to %d", count, rank);
-        return 0;
-    }
-    for (int axis = 0; axis < count; axis++)
-        out[axis] = positions(c->g, index, axis, rank);
-    return (int)count;
+    if (count >= 0 && count <= most)
+        return (int)count;
+    pt_invalid(c->g, "batch_dims is %" PRId64 ", wanted 0 to %d", count, most);
+    return 0;
 }
 
 static pt_value *gather(pt_mil_call *c)
@@ -26,20 +24,10 @@ static pt_value *gather(pt_mil_call *c)
     pt_graph *g = c->g;
     pt_value *x = pt_mil_stored(c, "x"), *index = pt_mil_tensor(c, "indices");
     int axis = pt_axis(g, pt_mil_int(c, "axis", 0), x->shape.rank);
-    pt_value *indices[PT_MAX_RANK];
-    int batch = index_batch(c, index, index->shape.rank, indices);
-    if (!batch)
-        return pt_gather(g, x, axis, &index, 1, true);
+    int batch = batch_axes(c, index->shape.rank);
     if (axis < batch)
         return pt_invalid(g, "the axis is %d, wanted one after the %d of the batch", axis, batch);
-
-    /* The indexed axes must be neighbours, so those in between step aside and come back. */
-    indices[batch] = index;
-    pt_value *y =
-        pt_gather(g, pt_move_axis(g, x, axis, batch), 0, indices, (size_t)batch + 1, true);
-    for (int i = 0; i < axis - batch; i++)
-        y = pt_move_axis(g, y, index->shape.rank + i, batch + i);
-    return y;
+    return pt_gather_batched(g, x, axis, index, batch, true);
 }
 
 /* Appends an index for each column of `index` to the `count` there are, and returns the sum. */
@@ -58,7 +46,9 @@ static size_t index_columns(pt_graph *g, pt_value *index, int count, pt_value **
 static pt_value *gather_nd(pt_mil_call *c)
 {
     pt_value *index = pt_mil_ranked(c, "indices", 1, PT_MAX_RANK), *indices[PT_MAX_RANK];
-    int batch = index_batch(c, index, index->shape.rank - 1, indices);
+    int rank = index->shape.rank - 1, batch = batch_axes(c, rank);
+    for (int axis = 0; axis < batch; axis++)
+        indices[axis] = positions(c->g, index, axis, rank);
     size_t count = index_columns(c->g, index, batch, indices);
     return pt_gather(c->g, pt_mil_stored(c, "x"), 0, indices, count, true);
 }
@@ -132,15 +122,9 @@ static pt_value *band_part(pt_mil_call *c)
 
 static pt_value *reverse_sequence(pt_mil_call *c)
 {
-    pt_graph *g = c->g;
-    pt_value *x = pt_mil_tensor(c, "x");
-    int64_t axis = pt_mil_int(c, "seq_axis", 0);
-    pt_value *lengths = pt_along(g, pt_cast(g, pt_mil_tensor(c, "lengths"), PTERON_INT64),
-                                 pt_mil_int(c, "batch_axis", 0), x->shape.rank);
-    pt_value *place = positions(g, x, axis, x->shape.rank);
-    pt_value *mirrored = pt_binary_real(g, PT_FN_SUB, pt_sub(g, lengths, place), 1);
-    pt_value *index = pt_where(g, pt_binary(g, PT_FN_LT, place, lengths), mirrored, place);
-    return pt_gather_along(g, x, axis, pt_broadcast(g, index, &x->shape), false);
+    pt_value *x = pt_mil_tensor(c, "x"), *lengths = pt_mil_tensor(c, "lengths");
+    return pt_reverse_sequences(c->g, x, pt_mil_int(c, "seq_axis", 0), lengths,
+                                pt_mil_int(c, "batch_axis", 0));
 }
 
 const pt_mil_op pt_mil_indexing_ops[] = {

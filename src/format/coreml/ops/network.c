@@ -2,6 +2,7 @@
 #include "format/coreml/call.h"
 
 #include "base/checked.h"
+#include "format/operators.h"
 
 #include <math.h>
 
@@ -77,15 +78,6 @@ static pt_value *conv_quantized(pt_mil_call *c)
     return convolve(c, x, w, &attrs);
 }
 
-/* From [inputs, outputs / groups, kernel...] to [outputs, kernel..., inputs / groups]. */
-static pt_value *transposed_filter(pt_graph *g, pt_value *w, int32_t groups)
-{
-    pt_shape grouped = pt_unsqueeze(g, w, 0)->shape;
-    grouped.dim[0] = pt_int_of(g, groups);
-    grouped.dim[1] = pt_int_floor_div(g, grouped.dim[1], grouped.dim[0]);
-    return pt_flatten(g, channels_last(g, pt_reshape(g, w, &grouped)), 0, 1);
-}
-
 /* Several sizes of result convolve to the same input. This pads for the one that is asked for. */
 static void fit_output_shape(const pt_mil_call *c, const pt_value *x, const pt_value *w,
                              pt_window *window)
@@ -116,7 +108,8 @@ static pt_value *conv_transpose(pt_mil_call *c)
     attrs.transposed = true;
     if (pt_mil_has(c, "output_shape"))
         fit_output_shape(c, x, w, &attrs.window);
-    return convolve(c, x, transposed_filter(c->g, w, attrs.groups), &attrs);
+    return convolve(c, x, channels_last(c->g, pt_swap_within_groups(c->g, w, attrs.groups)),
+                    &attrs);
 }
 
 /* ---- Products ---- */

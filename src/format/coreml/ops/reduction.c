@@ -1,5 +1,6 @@
 /* Operations along axes: reductions, running sums, sorting and softmax. */
 #include "format/coreml/call.h"
+#include "format/operators.h"
 
 #include <math.h>
 
@@ -57,28 +58,10 @@ static pt_value *arg_reduce(pt_mil_call *c)
                          pt_mil_flag(c, "keep_dims"));
 }
 
-/* Moves each element one place on along the axis, with a zero in front. */
-static pt_value *delay(pt_graph *g, pt_value *x, int axis)
-{
-    pt_int before[PT_MAX_RANK], after[PT_MAX_RANK];
-    for (int i = 0; i < PT_MAX_RANK; i++) {
-        before[i] = pt_int_of(g, i == axis);
-        after[i] = pt_int_of(g, 0);
-    }
-    pt_value *padded = pt_pad(g, x, before, after, PT_PAD_CONSTANT, NULL);
-    return pt_slice(g, padded, axis, pt_int_of(g, 0), pt_dim(g, x, axis), 1);
-}
-
 static pt_value *cumsum(pt_mil_call *c)
 {
-    pt_graph *g = c->g;
-    pt_value *x = pt_mil_tensor(c, "x");
-    int axis = pt_axis(g, pt_mil_int(c, "axis", 0), x->shape.rank);
-    bool reverse = pt_mil_flag(c, "reverse");
-    pt_value *sums = pt_scan(g, reverse ? pt_flip(g, x, axis) : x, PT_COMBINE_SUM, axis);
-    if (pt_mil_flag(c, "exclusive"))
-        sums = delay(g, sums, axis);
-    return reverse ? pt_flip(g, sums, axis) : sums;
+    return pt_running_sum(c->g, pt_mil_tensor(c, "x"), pt_mil_int(c, "axis", 0),
+                          pt_mil_flag(c, "exclusive"), pt_mil_flag(c, "reverse"));
 }
 
 /* All of them for a count of -1. */

@@ -2,18 +2,13 @@
 #include "format/coreml/call.h"
 
 #include "base/checked.h"
+#include "format/operators.h"
 
 /* ---- Making ---- */
 
 static pt_value *shape_of(pt_mil_call *c)
 {
-    pt_graph *g = c->g;
-    const pt_shape *shape = &pt_mil_stored(c, "x")->shape;
-    pt_value *extents[PT_MAX_RANK];
-    for (int axis = 0; axis < shape->rank; axis++)
-        extents[axis] = pt_to_rank(g, pt_int_tensor(g, shape->dim[axis]), 1);
-    return shape->rank ? pt_concat(g, extents, (size_t)shape->rank, 0)
-                       : pt_iota(g, pt_int_of(g, 0));
+    return pt_extents_tensor(c->g, &pt_mil_stored(c, "x")->shape);
 }
 
 static pt_value *fill(pt_mil_call *c)
@@ -25,16 +20,6 @@ static pt_value *fill(pt_mil_call *c)
                         &shape);
 }
 
-static pt_int range_length(pt_graph *g, pt_value *start, pt_value *end, pt_value *step)
-{
-    if (pt_is_float(start->dtype)) {
-        pt_value *steps = pt_unary(g, PT_FN_CEIL, pt_div(g, pt_sub(g, end, start), step));
-        return pt_item(g, pt_cast(g, steps, PTERON_INT64), 0);
-    }
-    pt_int backward = pt_int_sub(g, pt_item(g, start, 0), pt_item(g, end, 0));
-    return pt_int_affine(g, pt_int_floor_div(g, backward, pt_item(g, step, 0)), -1, 0);
-}
-
 static pt_value *range(pt_mil_call *c)
 {
     pt_graph *g = c->g;
@@ -42,7 +27,7 @@ static pt_value *range(pt_mil_call *c)
     pt_int length = pt_mil_declared_extent(c, 0);
     if (!length)
         length =
-            pt_int_max(g, range_length(g, start, pt_mil_tensor(c, "end"), step), pt_int_of(g, 0));
+            pt_int_max(g, pt_range_count(g, start, pt_mil_tensor(c, "end"), step), pt_int_of(g, 0));
     return pt_add(g, pt_mul(g, pt_cast(g, pt_iota(g, length), start->dtype), step), start);
 }
 
@@ -179,21 +164,9 @@ static pt_value *reverse(pt_mil_call *c)
 
 static pt_value *tile(pt_mil_call *c)
 {
-    pt_graph *g = c->g;
     pt_value *x = pt_mil_tensor(c, "x");
     pt_mil_items repeats = pt_mil_read_items(c, "reps");
-    x = pt_to_rank(g, x, repeats.count);
-    for (int axis = 0; axis < x->shape.rank; axis++) {
-        if (pt_int_is(repeats.at[axis], 1))
-            continue;
-        bool only_stretches = pt_int_is(x->shape.dim[axis], 1);
-        pt_value *single = only_stretches ? x : pt_unsqueeze(g, x, axis);
-        pt_shape shape = single->shape;
-        shape.dim[axis] = repeats.at[axis];
-        x = pt_broadcast(g, single, &shape);
-        x = only_stretches ? x : pt_flatten(g, x, axis, axis + 1);
-    }
-    return x;
+    return pt_tile(c->g, pt_to_rank(c->g, x, repeats.count), repeats.at);
 }
 
 /* ---- Joining and splitting ---- */

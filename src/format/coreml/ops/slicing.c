@@ -1,46 +1,26 @@
 /* Slices, windows, padding, and the moves between space, depth and batch. */
 #include "format/blocks.h"
 #include "format/coreml/call.h"
+#include "format/operators.h"
 
 /* ---- Slices ---- */
 
-typedef struct range {
-    pt_int start, count;
-    int32_t step;
-} range;
-
 typedef struct ranges {
-    range of[PT_MAX_RANK];
+    pt_cut of[PT_MAX_RANK];
     int32_t squeezes[PT_MAX_RANK];
 } ranges;
 
-static pt_int from_the_end(pt_graph *g, pt_int index, pt_int extent)
+static pt_cut resolve(pt_graph *g, pt_int begin, pt_int end, int32_t step, pt_int extent)
 {
-    pt_int is_negative = pt_int_less(g, index, pt_int_of(g, 0));
-    return pt_int_add(g, index, pt_int_mul(g, is_negative, extent));
-}
-
-/* As Python slices. A bound of NULL is the end of the axis on that side. */
-static range resolve(pt_graph *g, pt_int begin, pt_int end, int32_t step, pt_int extent)
-{
-    bool forward = step > 0;
-    pt_int low = pt_int_of(g, forward ? 0 : -1), high = pt_int_add(g, extent, low);
-    pt_int start = forward ? low : high, stop = forward ? high : low;
-    if (begin)
-        start = pt_int_min(g, pt_int_max(g, from_the_end(g, begin, extent), low), high);
-    if (end)
-        stop = pt_int_min(g, pt_int_max(g, from_the_end(g, end, extent), low), high);
-    pt_int span = forward ? pt_int_sub(g, stop, start) : pt_int_sub(g, start, stop);
-    pt_int count = pt_int_ceil_div(g, pt_int_max(g, span, pt_int_of(g, 0)),
-                                   pt_int_of(g, forward ? step : -(int64_t)step));
+    pt_cut cut = pt_cut_of(g, begin, end, step, extent);
 
     /* x[p : p + n], for a position that is data, keeps its extent from one run to the next. */
     pt_int length = begin && end && begin->from_data ? pt_int_sub(g, end, begin) : NULL;
     if (step == 1 && length && !length->from_data && length->low >= 0) {
-        pt_require_range(g, count, length, length, "the length of a slice");
-        count = length;
+        pt_require_range(g, cut.count, length, length, "the length of a slice");
+        cut.count = length;
     }
-    return (range){start, count, step};
+    return cut;
 }
 
 static ranges read_ranges(const pt_mil_call *c, const pt_shape *shape)
@@ -57,8 +37,8 @@ static ranges read_ranges(const pt_mil_call *c, const pt_shape *shape)
     for (int axis = 0; axis < shape->rank; axis++) {
         pt_int extent = shape->dim[axis], begin = open_begins[axis] ? NULL : begins.at[axis];
         if (out.squeezes[axis])
-            out.of[axis] = (range){begin ? from_the_end(g, begin, extent) : pt_int_of(g, 0),
-                                   pt_int_of(g, 1), 1};
+            out.of[axis] = (pt_cut){begin ? pt_wrap_index(g, begin, extent) : pt_int_of(g, 0),
+                                    pt_int_of(g, 1), 1};
         else if (steps[axis])
             out.of[axis] =
                 resolve(g, begin, open_ends[axis] ? NULL : ends.at[axis], steps[axis], extent);
@@ -68,7 +48,7 @@ static ranges read_ranges(const pt_mil_call *c, const pt_shape *shape)
     return out;
 }
 
-static bool is_whole(range r, pt_int extent)
+static bool is_whole(pt_cut r, pt_int extent)
 {
     return r.step == 1 && r.count == extent && pt_int_is(r.start, 0);
 }
@@ -91,7 +71,7 @@ static pt_value *slice_by_size(pt_mil_call *c)
     pt_mil_items begins = pt_mil_read_exactly(c, "begin", x->shape.rank);
     pt_mil_items sizes = pt_mil_read_exactly(c, "size", x->shape.rank);
     for (int axis = 0; axis < x->shape.rank; axis++) {
-        pt_int extent = x->shape.dim[axis], start = from_the_end(g, begins.at[axis], extent);
+        pt_int extent = x->shape.dim[axis], start = pt_wrap_index(g, begins.at[axis], extent);
         pt_int takes_rest = pt_int_less(g, sizes.at[axis], pt_int_of(g, 0));
         pt_int count = pt_int_select(g, takes_rest, pt_int_sub(g, extent, start), sizes.at[axis]);
         x = pt_slice(g, x, axis, start, count, 1);
@@ -124,7 +104,7 @@ static pt_value *slice_update(pt_mil_call *c)
     pt_value *indices[PT_MAX_RANK];
     int count = last - first + 1;
     for (int i = 0; i < count; i++) {
-        range cut = r.of[first + i];
+        pt_cut cut = r.of[first + i];
         pt_value *steps = pt_mul(g, pt_iota(g, update->shape.dim[first + i]),
                                  pt_integer(g, PTERON_INT64, cut.step));
         indices[i] = pt_along(g, pt_add(g, steps, pt_int_tensor(g, cut.start)), i, count);

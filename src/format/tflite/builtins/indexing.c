@@ -1,4 +1,5 @@
 /* Gathers, scatters, lookups and segments. */
+#include "format/operators.h"
 #include "format/tflite/operator.h"
 
 #include <float.h>
@@ -34,18 +35,7 @@ static pt_value *gather(pt_graph *g, const pt_tfl_op *op)
     if (batch == 0 && index->is_fixed && pt_tfl_may_hold_extents(x) &&
         pt_tfl_may_hold_extents(index))
         return pick_extents(g, x, index);
-    if (batch == 0)
-        return pt_gather(g, x, axis, &index, 1, false);
-
-    pt_value *indices[PT_MAX_RANK];
-    for (int i = 0; i < batch; i++)
-        indices[i] = pt_positions(g, x->shape.dim[i], i, rank);
-    indices[batch] = index;
-    pt_value *y =
-        pt_gather(g, pt_move_axis(g, x, axis, batch), 0, indices, (size_t)batch + 1, false);
-    for (int i = 0; i < axis - batch; i++)
-        y = pt_move_axis(g, y, rank + i, batch + i);
-    return y;
+    return pt_gather_batched(g, x, axis, index, (int)batch, false);
 }
 
 /* Cuts index vectors, which lie along the last axis, into one tensor for each axis of x. */
@@ -103,14 +93,8 @@ static pt_value *reverse_sequence(pt_graph *g, const pt_tfl_op *op)
 {
     enum { SEQUENCE_AXIS, BATCH_AXIS };
     pt_value *x = pt_tfl_input(op, 0);
-    int rank = x->shape.rank, axis = pt_axis(g, pt_fb_i32(op->options, SEQUENCE_AXIS), rank);
-    int batch = pt_axis(g, pt_fb_i32(op->options, BATCH_AXIS), rank);
-    pt_value *lengths = pt_cast(g, pt_tfl_input(op, 1), PTERON_INT64);
-    lengths = pt_tfl_trailing(g, pt_to_rank(g, lengths, batch + 1), rank);
-    pt_value *at = pt_positions(g, x->shape.dim[axis], axis, rank);
-    pt_value *mirrored = pt_binary_real(g, PT_FN_SUB, pt_sub(g, lengths, at), 1);
-    pt_value *index = pt_where(g, pt_binary(g, PT_FN_LT, at, lengths), mirrored, at);
-    return pt_gather_along(g, x, axis, pt_broadcast(g, index, &x->shape), false);
+    return pt_reverse_sequences(g, x, pt_fb_i32(op->options, SEQUENCE_AXIS), pt_tfl_input(op, 1),
+                                pt_fb_i32(op->options, BATCH_AXIS));
 }
 
 /* ---- Scattering ---- */

@@ -1,4 +1,5 @@
 /* Operators that combine, rank or count along axes. */
+#include "format/operators.h"
 #include "format/tflite/operator.h"
 
 static uint32_t listed_axes(pt_graph *g, const pt_tfl_op *op, const pt_value *x)
@@ -64,14 +65,8 @@ static pt_value *cumsum(pt_graph *g, const pt_tfl_op *op)
 {
     enum { EXCLUSIVE, REVERSE };
     pt_value *x = pt_tfl_real(op, 0);
-    int64_t axis = pt_tfl_static_item(op, 1, 0);
-    bool is_reversed = pt_fb_bool(op->options, REVERSE);
-    if (is_reversed)
-        x = pt_flip(g, x, axis);
-    if (pt_fb_bool(op->options, EXCLUSIVE))
-        x = pt_pad_axis(g, x, axis, g->one, pt_int_of(g, -1), NULL);
-    x = pt_scan(g, x, PT_COMBINE_SUM, axis);
-    return is_reversed ? pt_flip(g, x, axis) : x;
+    return pt_running_sum(g, x, pt_tfl_static_item(op, 1, 0), pt_fb_bool(op->options, EXCLUSIVE),
+                          pt_fb_bool(op->options, REVERSE));
 }
 
 static pt_value *topk(pt_graph *g, const pt_tfl_op *op)

@@ -1,18 +1,13 @@
 /* Operators that read, make or change a shape. They move stored values as they are. */
 #include "format/blocks.h"
+#include "format/operators.h"
 #include "format/tflite/operator.h"
 
 /* ---- Shapes as tensors ---- */
 
 static pt_value *extents_tensor(pt_graph *g, const pt_tfl_op *op, const pt_shape *shape)
 {
-    pteron_dtype dtype = pt_tfl_result(op, 0)->dtype;
-    if (!shape->rank)
-        return pt_filled(g, dtype, 0, PT_TFL_SHAPE(g, pt_int_of(g, 0)));
-    pt_value *extents[PT_MAX_RANK];
-    for (int axis = 0; axis < shape->rank; axis++)
-        extents[axis] = pt_to_rank(g, pt_int_tensor(g, shape->dim[axis]), 1);
-    return pt_cast(g, pt_concat(g, extents, (size_t)shape->rank, 0), dtype);
+    return pt_cast(g, pt_extents_tensor(g, shape), pt_tfl_result(op, 0)->dtype);
 }
 
 static pt_value *shape_of(pt_graph *g, const pt_tfl_op *op)
@@ -53,21 +48,11 @@ static pt_value *zeros_like(pt_graph *g, const pt_tfl_op *op)
     return pt_filled(g, x->dtype, 0, x->shape);
 }
 
-static pt_int range_count(pt_graph *g, pt_value *start, pt_value *limit, pt_value *delta)
-{
-    if (pt_is_float(start->dtype)) {
-        pt_value *steps = pt_unary(g, PT_FN_CEIL, pt_div(g, pt_sub(g, limit, start), delta));
-        return pt_item(g, pt_cast(g, steps, PTERON_INT64), 0);
-    }
-    return pt_int_ceil_div(g, pt_int_sub(g, pt_item(g, limit, 0), pt_item(g, start, 0)),
-                           pt_item(g, delta, 0));
-}
-
 static pt_value *range(pt_graph *g, const pt_tfl_op *op)
 {
     pt_value *start = pt_to_rank(g, pt_tfl_input(op, 0), 0);
     pt_value *delta = pt_to_rank(g, pt_tfl_input(op, 2), 0);
-    pt_value *steps = pt_iota(g, range_count(g, start, pt_tfl_input(op, 1), delta));
+    pt_value *steps = pt_iota(g, pt_range_count(g, start, pt_tfl_input(op, 1), delta));
     return pt_add(g, pt_mul(g, pt_cast(g, steps, start->dtype), delta), start);
 }
 
@@ -156,16 +141,7 @@ static pt_value *broadcast_to(pt_graph *g, const pt_tfl_op *op)
 static pt_value *tile(pt_graph *g, const pt_tfl_op *op)
 {
     pt_shape times = pt_tfl_extents(op, 1);
-    pt_value *x = pt_tfl_require_rank(g, pt_tfl_input(op, 0), times.rank);
-    for (int axis = 0; axis < times.rank; axis++) {
-        if (pt_int_is(times.dim[axis], 1))
-            continue;
-        x = pt_unsqueeze(g, x, axis);
-        pt_shape repeated = x->shape;
-        repeated.dim[axis] = times.dim[axis];
-        x = pt_flatten(g, pt_broadcast(g, x, &repeated), axis, axis + 1);
-    }
-    return x;
+    return pt_tile(g, pt_tfl_require_rank(g, pt_tfl_input(op, 0), times.rank), times.dim);
 }
 
 /* ---- Between space, depth and batch ---- */

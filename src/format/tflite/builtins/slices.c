@@ -1,4 +1,5 @@
 /* Operators that cut, join and pad. They move stored values as they are. */
+#include "format/operators.h"
 #include "format/tflite/operator.h"
 
 /* ---- Cutting ---- */
@@ -23,34 +24,17 @@ static bool is_masked(const pt_tfl_op *op, int mask, size_t entry)
     return pt_fb_u32(op->options, mask) >> entry & 1;
 }
 
-static pt_int from_start(pt_graph *g, pt_int index, pt_int extent)
-{
-    return pt_int_select(g, pt_int_less(g, index, pt_int_of(g, 0)), pt_int_add(g, index, extent),
-                         index);
-}
-
-static pt_int clamped(pt_graph *g, pt_int a, pt_int low, pt_int high)
-{
-    return pt_int_min(g, pt_int_max(g, a, low), high);
-}
-
 /* As Python's begin:end:step. */
 static pt_value *slice_axis(pt_graph *g, const pt_tfl_op *op, size_t entry, pt_value *x, int axis)
 {
     int64_t step = pt_tfl_static_item(op, 3, entry);
-    pt_int extent = pt_dim(g, x, axis), zero = pt_int_of(g, 0);
-    pt_int low = pt_int_of(g, step > 0 ? 0 : -1), high = pt_int_add(g, extent, low);
-    pt_int start = step > 0 ? low : high, stop = step > 0 ? high : low;
-    if (!is_masked(op, BEGIN_MASK, entry))
-        start = clamped(g, from_start(g, pt_tfl_item(op, 1, entry), extent), low, high);
-    if (!is_masked(op, END_MASK, entry)) {
-        pt_int end = pt_tfl_item(op, 2, entry);
-        if (pt_fb_bool(op->options, END_IS_OFFSET))
-            end = pt_int_add(g, end, start);
-        stop = clamped(g, from_start(g, end, extent), low, high);
-    }
-    pt_int count = pt_int_ceil_div(g, pt_int_sub(g, stop, start), pt_int_of(g, step));
-    return pt_slice(g, x, axis, pt_int_max(g, start, zero), pt_int_max(g, count, zero), step);
+    pt_int extent = pt_dim(g, x, axis);
+    pt_int begin = is_masked(op, BEGIN_MASK, entry) ? NULL : pt_tfl_item(op, 1, entry);
+    pt_int end = is_masked(op, END_MASK, entry) ? NULL : pt_tfl_item(op, 2, entry);
+    if (end && pt_fb_bool(op->options, END_IS_OFFSET))
+        end = pt_int_add(g, end, pt_cut_start(g, begin, step, extent));
+    pt_cut cut = pt_cut_of(g, begin, end, step, extent);
+    return pt_slice(g, x, axis, cut.start, cut.count, step);
 }
 
 static pt_value *strided_slice(pt_graph *g, const pt_tfl_op *op)
@@ -68,7 +52,7 @@ static pt_value *strided_slice(pt_graph *g, const pt_tfl_op *op)
         } else if (is_masked(op, SHRINK_MASK, entry)) {
             pt_int index =
                 is_masked(op, BEGIN_MASK, entry) ? pt_int_of(g, 0) : pt_tfl_item(op, 1, entry);
-            x = pt_select(g, x, axis, from_start(g, index, pt_dim(g, x, axis)));
+            x = pt_select(g, x, axis, pt_wrap_index(g, index, pt_dim(g, x, axis)));
         } else {
             x = slice_axis(g, op, entry, x, axis++);
         }
