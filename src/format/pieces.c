@@ -2,6 +2,14 @@
 
 /* ---- Making ---- */
 
+pt_shape pt_shape_from(pt_graph *g, size_t rank, const pt_int *extents)
+{
+    pt_shape shape = pt_shape_of(g, 0, NULL);
+    for (size_t axis = 0; axis < rank; axis++)
+        pt_shape_push(g, &shape, extents[axis]);
+    return shape;
+}
+
 pt_value *pt_int_as(pt_graph *g, pt_int a, pteron_dtype dtype)
 {
     return pt_cast(g, pt_int_tensor(g, a), dtype);

@@ -6,6 +6,10 @@
 
 /* ---- Making ---- */
 
+pt_shape pt_shape_from(pt_graph *g, size_t rank, const pt_int *extents);
+#define PT_SHAPE(g, ...)                                                                           \
+    pt_shape_from((g), sizeof((pt_int[]){__VA_ARGS__}) / sizeof(pt_int), (pt_int[]){__VA_ARGS__})
+
 pt_value *pt_int_as(pt_graph *g, pt_int a, pteron_dtype dtype); /* Of rank 0. */
 pt_value *pt_filled(pt_graph *g, pteron_dtype dtype, double value, pt_shape shape);
 

@@ -315,9 +315,7 @@ pt_value *pt_aten_head(pt_graph *g, pt_value *x, int64_t axis, pt_int count)
 
 pt_value *pt_aten_resized(pt_graph *g, pt_value *x, int rank, const pt_int *extents)
 {
-    pt_shape shape = pt_shape_of(g, 0, NULL);
-    for (int axis = 0; axis < rank; axis++)
-        pt_shape_push(g, &shape, extents[axis]);
+    pt_shape shape = pt_shape_from(g, (size_t)rank, extents);
     return pt_reshape(g, x, &shape);
 }
 

@@ -184,10 +184,10 @@ pt_value *pt_tfl_bias(const pt_tfl_op *op, size_t input, const pt_tfl_tensor *x,
     if (!pt_tfl_has(op, input))
         return NULL;
     pt_graph *g = graph_of(op);
-    pt_value *bias = pt_tfl_reshape(g, pt_tfl_input(op, input), PT_TFL_SHAPE(g, NULL));
+    pt_value *bias = pt_tfl_reshape(g, pt_tfl_input(op, input), PT_SHAPE(g, NULL));
     pt_value *w_scale = pt_tfl_qparams(w).scale;
     if (!pt_is_integer(bias->dtype) || !w_scale)
         return bias;
-    w_scale = pt_tfl_reshape(g, w_scale, PT_TFL_SHAPE(g, NULL));
+    w_scale = pt_tfl_reshape(g, w_scale, PT_SHAPE(g, NULL));
     return pt_dequantize(g, bias, pt_binary_real(g, PT_FN_MUL, w_scale, x->coding.scale), NULL);
 }

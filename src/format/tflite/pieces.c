@@ -22,14 +22,6 @@ bool pt_tfl_may_hold_extents(const pt_value *x)
            pt_is_static(length) && length->offset >= 1 && length->offset <= PT_MAX_RANK;
 }
 
-pt_shape pt_tfl_shape(pt_graph *g, size_t rank, const pt_int *extents)
-{
-    pt_shape shape = pt_shape_of(g, 0, NULL);
-    for (size_t axis = 0; axis < rank; axis++)
-        pt_shape_push(g, &shape, extents[axis]);
-    return shape;
-}
-
 pt_value *pt_tfl_reshape(pt_graph *g, pt_value *x, pt_shape shape)
 {
     return pt_reshape(g, x, &shape);
@@ -38,7 +30,7 @@ pt_value *pt_tfl_reshape(pt_graph *g, pt_value *x, pt_shape shape)
 pt_value *pt_tfl_pair(pt_graph *g, float first, float second)
 {
     float pair[] = {first, second};
-    pt_shape shape = PT_TFL_SHAPE(g, pt_int_of(g, 2));
+    pt_shape shape = PT_SHAPE(g, pt_int_of(g, 2));
     return pt_constant_copy(g, PTERON_FLOAT32, &shape, (pt_bytes){(uint8_t *)pair, sizeof pair});
 }
 

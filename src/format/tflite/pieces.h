@@ -11,10 +11,6 @@ pt_value *pt_tfl_require_dtype(pt_graph *g, pt_value *x, pteron_dtype dtype);
 /* Whether x is a few integers in a row, as a shape is. */
 bool pt_tfl_may_hold_extents(const pt_value *x);
 
-pt_shape pt_tfl_shape(pt_graph *g, size_t rank, const pt_int *extents);
-#define PT_TFL_SHAPE(g, ...)                                                                       \
-    pt_tfl_shape((g), sizeof((pt_int[]){__VA_ARGS__}) / sizeof(pt_int), (pt_int[]){__VA_ARGS__})
-
 pt_value *pt_tfl_reshape(pt_graph *g, pt_value *x, pt_shape shape);
 pt_value *pt_tfl_pair(pt_graph *g, float first, float second);
 

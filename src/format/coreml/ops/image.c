@@ -1,7 +1,8 @@
 /* Resizing and resampling images, and choosing among boxes. */
 #include "format/coreml/call.h"
 #include "format/grid.h"
-#include "format/repeat.h"
+#include "format/operators.h"
+#include "format/suppression.h"
 
 #include <float.h>
 #include <math.h>
@@ -306,65 +307,31 @@ static pt_value *crop_resize(pt_mil_call *c)
 
 /* ---- Non-maximum suppression ---- */
 
-/* Of [n, boxes]. `low` and `high` have a last axis of two coordinates. */
-typedef struct contest {
-    pt_value *low, *high, *area, *group;
-    double most_overlap;
-} contest;
-
-static pt_value *pick(pt_graph *g, pt_value *x, pt_value *index)
-{
-    pt_value *indices[] = {pt_positions(g, pt_dim(g, x, 0), 0, 2), index};
-    return pt_gather(g, x, 0, indices, 2, true);
-}
-
-static pt_value *area_of(pt_graph *g, pt_value *sides)
-{
-    return pt_mul(g, pt_element(g, sides, -1, 0), pt_element(g, sides, -1, 1));
-}
-
-/* Yields each image's best remaining box or -1, and strikes out those that it overlaps. */
-static pt_value *choose_box(pt_graph *g, const void *context, pt_int turn, pt_value **scores)
-{
-    (void)turn;
-    const contest *k = context;
-    pt_value *out = pt_real(g, PTERON_FLOAT32, -INFINITY);
-    pt_value *best = pt_arg_reduce(g, *scores, PT_COMBINE_MAX, 1, true);
-    pt_value *is_found = pt_binary(g, PT_FN_LT, out, pick(g, *scores, best));
-    pt_value *sides = pt_sub(g, pt_binary(g, PT_FN_MIN, k->high, pick(g, k->high, best)),
-                             pt_binary(g, PT_FN_MAX, k->low, pick(g, k->low, best)));
-    pt_value *common = area_of(g, pt_clamp(g, sides, 0, INFINITY));
-    pt_value *either = pt_sub(g, pt_add(g, k->area, pick(g, k->area, best)), common);
-    pt_value *clashes = pt_binary(g, PT_FN_LT, pt_real(g, PTERON_FLOAT32, k->most_overlap),
-                                  pt_div(g, common, either));
-    if (k->group)
-        clashes = pt_binary(g, PT_FN_AND, clashes,
-                            pt_binary(g, PT_FN_EQ, k->group, pick(g, k->group, best)));
-    pt_value *is_best = pt_binary(g, PT_FN_EQ, pt_iota(g, pt_dim(g, *scores, 1)), best);
-    *scores = pt_where(g, pt_binary(g, PT_FN_OR, clashes, is_best), out, *scores);
-    return pt_squeeze(g, pt_where(g, is_found, best, pt_integer(g, PTERON_INT64, -1)), 1);
-}
-
-/* A box scores as its best class does. The best of all is kept even if it is under the threshold.
- */
-static pt_value *choose_boxes(const pt_mil_call *c, pt_value *boxes, pt_value *scores)
+/* A box scores as its best class does. The best of all is kept even if it is under the threshold,
+ * and so is a box whose overlap equals the limit. */
+static pt_picks choose_boxes(const pt_mil_call *c, pt_value *boxes, pt_value *scores)
 {
     pt_graph *g = c->g;
     pt_int two = pt_int_of(g, 2);
     pt_value *centre = pt_slice(g, boxes, 2, pt_int_of(g, 0), two, 1);
-    pt_value *size = pt_slice(g, boxes, 2, two, two, 1);
+    pt_value *size = pt_clamp(g, pt_slice(g, boxes, 2, two, two, 1), 0, INFINITY);
     pt_value *half = pt_binary_real(g, PT_FN_MUL, size, 0.5);
-    contest k = {pt_sub(g, centre, half), pt_add(g, centre, half), area_of(g, size),
-                 .most_overlap = pt_mil_real(c, "iou_threshold", 0)};
-    if (pt_mil_flag(c, "per_class_suppression"))
-        k.group = pt_arg_reduce(g, scores, PT_COMBINE_MAX, 2, false);
+    pt_value *corners = pt_join(g, pt_sub(g, centre, half), pt_add(g, centre, half), 2);
+    pt_value *classes = pt_mil_flag(c, "per_class_suppression")
+                            ? pt_arg_reduce(g, scores, PT_COMBINE_MAX, 2, false)
+                            : NULL;
+
+    pt_value *out = pt_real(g, PTERON_FLOAT32, -INFINITY);
     scores = pt_reduce(g, scores, PT_COMBINE_MAX, 1U << 2, false);
     pt_value *least = pt_clamp(g, pt_reduce(g, scores, PT_COMBINE_MAX, 1U << 1, true), -INFINITY,
                                pt_mil_real(c, "score_threshold", -FLT_MAX));
-    scores = pt_where(g, pt_binary(g, PT_FN_LT, scores, least),
-                      pt_real(g, PTERON_FLOAT32, -INFINITY), scores);
-    pt_int turns = pt_int_of(g, pt_mil_int(c, "max_boxes", 0));
-    return pt_swap_axes(g, pt_repeat(g, turns, choose_box, &k, &scores, 1), 0, 1);
+    scores = pt_where(g, pt_binary(g, PT_FN_LT, scores, least), out, scores);
+
+    float overlap = nextafterf((float)pt_mil_real(c, "iou_threshold", 0), INFINITY);
+    pt_box_limits limits = {out, pt_real(g, PTERON_FLOAT32, overlap),
+                            pt_real(g, PTERON_FLOAT32, 0)};
+    return pt_suppress(g, corners, scores, classes, pt_int_of(g, pt_mil_int(c, "max_boxes", 0)),
+                       limits);
 }
 
 /* From iOS 17 on there is no threshold for scores, and the boxes are the last axis. */
@@ -375,16 +342,15 @@ static pt_value *non_maximum_suppression(pt_mil_call *c)
     int box_axis = pt_mil_has(c, "score_threshold") ? 1 : 2;
     pt_value *given[] = {pt_move_axis(g, pt_mil_ranked(c, "boxes", 3, 3), box_axis, 1),
                          pt_move_axis(g, pt_mil_ranked(c, "scores", 3, 3), box_axis, 1)};
-    pt_value *chosen = choose_boxes(c, given[BOXES], given[SCORES]);
-    pt_value *is_box = pt_binary_real(g, PT_FN_NE, chosen, -1);
+    pt_picks picks = choose_boxes(c, given[BOXES], given[SCORES]);
+    pt_value *is_box = pt_is_picked(g, picks);
     for (size_t i = BOXES; i <= SCORES; i++) {
-        pt_value *rows = pt_where(g, pt_unsqueeze(g, is_box, -1), pick(g, given[i], chosen),
-                                  pt_real(g, PTERON_FLOAT32, 0));
+        pt_value *rows = pt_gather_batched(g, given[i], 1, picks.indices, 1, false);
+        rows = pt_where(g, pt_unsqueeze(g, is_box, -1), rows, pt_real(g, PTERON_FLOAT32, 0));
         pt_mil_yield(c, i, pt_move_axis(g, rows, 1, box_axis));
     }
-    pt_mil_yield(c, INDICES, chosen);
-    pt_mil_yield(c, COUNTS,
-                 pt_reduce(g, pt_cast(g, is_box, PTERON_INT32), PT_COMBINE_SUM, 1U << 1, false));
+    pt_mil_yield(c, INDICES, pt_where(g, is_box, picks.indices, pt_integer(g, PTERON_INT32, -1)));
+    pt_mil_yield(c, COUNTS, picks.counts);
     return NULL;
 }
 

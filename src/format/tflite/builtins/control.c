@@ -273,7 +273,7 @@ static pt_value *group_norm(pt_graph *g, const pt_tfl_op *op, pt_flex attributes
     if (x->shape.rank != 4 || (axis != 3 && axis != -1))
         return NULL;
     pt_int count = pt_int_of(g, groups), size = pt_int_floor_div(g, x->shape.dim[3], count);
-    pt_value *y = pt_tfl_reshape(g, x, PT_TFL_SHAPE(g, x->shape.dim[0], NULL, count, size));
+    pt_value *y = pt_tfl_reshape(g, x, PT_SHAPE(g, x->shape.dim[0], NULL, count, size));
     y = pt_reshape(g, pt_norm(g, y, 1 << 1 | 1 << 3, (pt_norm_attrs){(float)epsilon}), &x->shape);
     return pt_add(g, pt_mul(g, y, pt_tfl_input(op, 1)), pt_tfl_input(op, 2));
 }

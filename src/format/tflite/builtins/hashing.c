@@ -115,8 +115,8 @@ static pt_value *lsh_projection(pt_graph *g, const pt_tfl_op *op)
     pt_int row_length = pt_shape_product(g, &x->shape, 1, x->shape.rank);
     pt_require_at_least(g, row_length, 1, "the length of a row");
     pt_int key_size = pt_int_affine(g, row_length, (int64_t)pt_dtype_size(x->dtype), sizeof(float));
-    pt_result_type types[] = {{PTERON_INT64, PT_TFL_SHAPE(g, pt_count(g, seeds), pt_dim(g, x, 0))},
-                              {PTERON_UINT8, PT_TFL_SHAPE(g, key_size)}};
+    pt_result_type types[] = {{PTERON_INT64, PT_SHAPE(g, pt_count(g, seeds), pt_dim(g, x, 0))},
+                              {PTERON_UINT8, PT_SHAPE(g, key_size)}};
     pt_value *inputs[] = {pt_tfl_require_dtype(g, seeds, PTERON_FLOAT32), x};
     pt_value *results[] = {g->stand_in, g->stand_in};
     pt_call(g, &(pt_callee){hash_rows, NULL, PT_COUNT(types), types}, inputs, PT_COUNT(inputs),

@@ -169,7 +169,7 @@ static pt_value *segment_sum(pt_graph *g, const pt_tfl_op *op)
     pt_value *ids = pt_tfl_input(op, 1);
     pt_int last = pt_item(g, pt_reduce(g, ids, PT_COMBINE_MAX, UINT32_MAX, false), 0);
     pt_int count = pt_int_max(g, pt_int_add(g, last, g->one), pt_int_of(g, 0));
-    return combine_segments(g, pt_tfl_input(op, 0), &ids, PT_TFL_SHAPE(g, count), PT_COMBINE_SUM);
+    return combine_segments(g, pt_tfl_input(op, 0), &ids, PT_SHAPE(g, count), PT_COMBINE_SUM);
 }
 
 /* A negative id drops its row, here into a spare first segment. */
@@ -178,9 +178,9 @@ static pt_value *unsorted_segments(pt_graph *g, const pt_tfl_op *op)
     pt_value *ids = pt_binary_real(g, PT_FN_MAX, pt_tfl_input(op, 1), -1);
     ids = pt_binary_real(g, PT_FN_ADD, ids, 1);
     pt_int count = pt_tfl_item(op, 2, 0);
-    pt_value *y = combine_segments(g, pt_tfl_input(op, 0), &ids,
-                                   PT_TFL_SHAPE(g, pt_int_add(g, count, g->one)),
-                                   (pt_combine)op->row->variant);
+    pt_value *y =
+        combine_segments(g, pt_tfl_input(op, 0), &ids, PT_SHAPE(g, pt_int_add(g, count, g->one)),
+                         (pt_combine)op->row->variant);
     return pt_slice(g, y, 0, g->one, count, 1);
 }
 

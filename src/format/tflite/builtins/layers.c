@@ -158,8 +158,7 @@ static pt_value *unshuffled(pt_graph *g, pt_tfl_tensor *weights)
 {
     pt_value *w = pt_tfl_require_rank(g, pt_tfl_narrow(weights), 2);
     pt_int rows = pt_int_of(g, 4), columns = pt_int_of(g, 16);
-    pt_shape tiles =
-        PT_TFL_SHAPE(g, pt_int_floor_div(g, w->shape.dim[0], rows), NULL, rows, columns);
+    pt_shape tiles = PT_SHAPE(g, pt_int_floor_div(g, w->shape.dim[0], rows), NULL, rows, columns);
     pt_value *q = pt_swap_axes(g, pt_reshape(g, pt_bitcast(g, w, PTERON_INT8), &tiles), 1, 2);
     return pt_dequantize(g, pt_reshape(g, q, &w->shape),
                          pt_real(g, PTERON_FLOAT32, weights->coding.scale), NULL);
@@ -173,7 +172,7 @@ static pt_value *fully_connected(pt_graph *g, const pt_tfl_op *op)
     pt_tfl_tensor *input = pt_tfl_operand(op, 0), *weights = pt_tfl_operand(op, 1);
     pt_value *x = pt_tfl_narrow(input);
     if (!pt_fb_bool(op->options, KEEP_AXES))
-        x = pt_tfl_reshape(g, x, PT_TFL_SHAPE(g, NULL, pt_dim(g, pt_tfl_narrow(weights), -1)));
+        x = pt_tfl_reshape(g, x, PT_SHAPE(g, NULL, pt_dim(g, pt_tfl_narrow(weights), -1)));
     pt_tfl_factors f = pt_tfl_factors_of(pt_tfl_dequantize(input, x), is_float(input), weights,
                                          pt_last_axis(x), pt_tfl_hybrid_option(op, IS_ASYMMETRIC));
     if (pt_fb_bool(op->options, IS_SHUFFLED))
@@ -304,7 +303,7 @@ static pt_value *local_response_normalization(pt_graph *g, const pt_tfl_op *op)
         .window = {.size = {2 * radius + 1}, .before = {radius}, .after = {radius}},
         .combine = PT_COMBINE_MEAN,
         .divisor = 1};
-    pt_value *squares = pt_tfl_reshape(g, pt_mul(g, x, x), PT_TFL_SHAPE(g, NULL, channels, g->one));
+    pt_value *squares = pt_tfl_reshape(g, pt_mul(g, x, x), PT_SHAPE(g, NULL, channels, g->one));
     pt_value *y = pt_reshape(g, pt_pool(g, squares, &sum, NULL).values, &x->shape);
     y = pt_binary_real(g, PT_FN_MUL, y, pt_fb_f32(op->options, ALPHA));
     y = pt_binary_real(g, PT_FN_ADD, y, pt_fb_f32(op->options, BIAS));

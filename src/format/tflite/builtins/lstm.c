@@ -256,12 +256,12 @@ void pt_tfl_integer_lstm_step(pt_graph *g, const pt_tfl_lstm *lstm, pt_value *su
                               pt_value **output, pt_value **cell)
 {
     integer_cell *c = lstm->integer;
-    pt_shape shape = PT_TFL_SHAPE(g, pt_dim(g, sums, 0), pt_int_of(g, c->units));
+    pt_shape shape = PT_SHAPE(g, pt_dim(g, sums, 0), pt_int_of(g, c->units));
     pt_value *inputs[] = {sums, pt_reshape(g, gate_sums(g, lstm, *output, true), &sums->shape),
                           pt_reshape(g, pt_tfl_require_dtype(g, *cell, PTERON_INT16), &shape)};
     pt_result_type types[] = {{PTERON_INT8, shape},
                               {PTERON_INT16, shape},
-                              {PTERON_INT16, PT_TFL_SHAPE(g, pt_int_of(g, GATES), shape.dim[1])}};
+                              {PTERON_INT16, PT_SHAPE(g, pt_int_of(g, GATES), shape.dim[1])}};
     pt_value *results[] = {g->stand_in, g->stand_in, g->stand_in};
     pt_call(g, &(pt_callee){step_rows, c, PT_COUNT(types), types}, inputs, PT_COUNT(inputs),
             results);

@@ -118,7 +118,7 @@ static pt_value *draw_pairs(pt_graph *g, const pt_tfl_op *op, pt_int count, pt_i
                                         (uint64_t)pt_fb_i32(op->options, SECOND_SEED)};
     if (!seeds[KEY] && !seeds[UPPER_COUNTER])
         seeds[UPPER_COUNTER] = (uint64_t)op->scope->index << 32 | op->index;
-    pt_shape shape = PT_TFL_SHAPE(g, pt_int_of(g, STATE_LENGTH));
+    pt_shape shape = PT_SHAPE(g, pt_int_of(g, STATE_LENGTH));
     pt_value *initial =
         pt_constant_copy(g, PTERON_UINT64, &shape, (pt_bytes){(uint8_t *)seeds, sizeof seeds});
     const char *name = pt_tfl_state_name(op->scope, pt_name_of("random"), op->index);
@@ -126,7 +126,7 @@ static pt_value *draw_pairs(pt_graph *g, const pt_tfl_op *op, pt_int count, pt_i
 
     pt_value *state = pt_state_read(g, stream);
     pt_value *pairs = draw(g, (generator){philox, PHILOX_WORDS}, state, PTERON_UINT32,
-                           PT_TFL_SHAPE(g, count, pt_int_of(g, 2)));
+                           PT_SHAPE(g, count, pt_int_of(g, 2)));
     pt_state_write(g, stream, advanced(g, state, blocks));
     return pairs;
 }
@@ -180,7 +180,7 @@ static pt_value *multinomial(pt_graph *g, const pt_tfl_op *op)
     pt_value *cumulative =
         pt_scan(g, pt_softmax(g, logits, -1, (pt_softmax_attrs){0}), PT_COMBINE_SUM, -1);
     pt_value *passed = pt_binary(g, PT_FN_LE, pt_unsqueeze(g, cumulative, 1),
-                                 pt_tfl_reshape(g, u, PT_TFL_SHAPE(g, batch, samples, g->one)));
+                                 pt_tfl_reshape(g, u, PT_SHAPE(g, batch, samples, g->one)));
     return pt_reduce(g, pt_cast(g, passed, pt_tfl_result(op, 0)->dtype), PT_COMBINE_SUM,
                      pt_last_axis(passed), false);
 }

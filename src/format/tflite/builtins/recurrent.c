@@ -67,7 +67,7 @@ static pt_value *recur(pt_graph *g, const recurrence *r)
         states[i] = pt_tfl_stored(r->states[i]);
         if (states[i]->shape.rank == 2)
             batch = pt_require_equal(g, batch, states[i]->shape.dim[0], "the batch");
-        states[i] = pt_tfl_reshape(g, states[i], PT_TFL_SHAPE(g, batch, NULL));
+        states[i] = pt_tfl_reshape(g, states[i], PT_SHAPE(g, batch, NULL));
     }
     pt_value *outputs = pt_repeat(g, steps, take_turn, r, states, r->state_count);
     for (size_t i = 0; i < r->state_count; i++)
@@ -391,15 +391,15 @@ static pt_value *svdf(pt_graph *g, const pt_tfl_op *op)
     pt_value *latest = weigh(g, pt_tfl_narrow(input), input, pt_tfl_operand(op, FEATURE_WEIGHTS),
                              NULL, pt_tfl_hybrid_option(op, IS_ASYMMETRIC));
     pt_int batch = pt_dim(g, latest, 0), length = pt_dim(g, time_weights, 1);
-    pt_value *past = pt_tfl_reshape(g, pt_tfl_stored(memory),
-                                    PT_TFL_SHAPE(g, batch, pt_dim(g, latest, 1), length));
+    pt_value *past =
+        pt_tfl_reshape(g, pt_tfl_stored(memory), PT_SHAPE(g, batch, pt_dim(g, latest, 1), length));
     past = pt_join(g, pt_slice(g, past, -1, g->one, pt_int_sub(g, length, g->one), 1),
                    pt_unsqueeze(g, pt_tfl_quantize(memory, latest), -1), -1);
     pt_tfl_store(memory, pt_flatten(g, past, 1, 2));
 
     pt_int terms = pt_int_affine(g, length, pt_fb_i32(op->options, RANK), 0);
     pt_value *y = pt_mul(g, pt_tfl_dequantize(memory, past), time_weights);
-    y = pt_tfl_reshape(g, y, PT_TFL_SHAPE(g, batch, NULL, terms));
+    y = pt_tfl_reshape(g, y, PT_SHAPE(g, batch, NULL, terms));
     y = pt_reduce(g, y, PT_COMBINE_SUM, pt_last_axis(y), false);
     pt_value *bias = pt_tfl_bias(op, BIAS, memory, pt_tfl_operand(op, TIME_WEIGHTS));
     if (bias)

@@ -81,7 +81,7 @@ static pt_value *bucketize(pt_graph *g, const pt_tfl_op *op)
 {
     enum { BOUNDARIES };
     pt_fb_vector listed = pt_fb_list(op->options, BOUNDARIES, 4);
-    pt_shape shape = PT_TFL_SHAPE(g, pt_int_of(g, (int64_t)listed.count));
+    pt_shape shape = PT_SHAPE(g, pt_int_of(g, (int64_t)listed.count));
     pt_value *boundaries = pt_constant_in_file(g, PTERON_FLOAT32, &shape, pt_fb_list_bytes(listed));
     pt_value *x = pt_unsqueeze(g, pt_tfl_real(op, 0), -1);
     pteron_dtype dtype = pt_is_float(x->dtype) ? x->dtype : PTERON_FLOAT32;

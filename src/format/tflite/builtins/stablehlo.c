@@ -232,7 +232,7 @@ static pt_value *scatter(pt_graph *g, const pt_tfl_op *op)
     }
     pt_int count = pt_count(g, x), none = pt_int_of(g, 0);
     place = pt_where(g, is_inside, place, pt_int_tensor(g, count));
-    pt_value *y = pt_tfl_reshape(g, x, PT_TFL_SHAPE(g, count));
+    pt_value *y = pt_tfl_reshape(g, x, PT_SHAPE(g, count));
     y = pt_scatter(g, pt_pad_axis(g, y, 0, none, g->one, NULL), 0, &place, 1, false, updates,
                    combine_of(g, op, SUBGRAPH));
     return pt_reshape(g, pt_slice(g, y, 0, none, count, 1), &x->shape);

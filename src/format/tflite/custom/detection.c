@@ -1,6 +1,6 @@
 /* TFLite_Detection_PostProcess: an SSD's box offsets and class scores become its best boxes. */
 #include "base/checked.h"
-#include "format/tflite/builtins/suppression.h"
+#include "format/suppression.h"
 #include "format/tflite/operator.h"
 
 #include <math.h>
@@ -41,21 +41,15 @@ static pt_value *decode_boxes(pt_graph *g, const pt_tfl_op *op)
 }
 
 /* Unlike the builtins, it keeps a score or an overlap that equals its limit. */
-static pt_tfl_picks suppress(pt_graph *g, const pt_tfl_op *op, pt_value *boxes, pt_value *scores,
-                             int64_t most)
+static pt_picks suppress(pt_graph *g, const pt_tfl_op *op, pt_value *boxes, pt_value *scores,
+                         int64_t most)
 {
-    pt_tfl_limits limits = {
+    pt_box_limits limits = {
         pt_real(g, PTERON_FLOAT32, nextafterf(real_option(op, "nms_score_threshold"), -INFINITY)),
         pt_real(g, PTERON_FLOAT32, nextafterf(real_option(op, "nms_iou_threshold"), INFINITY)),
         pt_real(g, PTERON_FLOAT32, 0),
     };
-    return pt_tfl_suppress(g, boxes, scores, pt_int_of(g, most), limits);
-}
-
-static pt_value *is_picked(pt_graph *g, pt_tfl_picks picks)
-{
-    pt_value *places = pt_cast(g, pt_iota(g, pt_dim(g, picks.indices, 1)), PTERON_INT32);
-    return pt_binary(g, PT_FN_LT, places, pt_unsqueeze(g, picks.counts, -1));
+    return pt_suppress(g, boxes, scores, NULL, pt_int_of(g, most), limits);
 }
 
 static pt_value *flat(pt_graph *g, pt_value *x)
@@ -68,13 +62,13 @@ static detections by_best_class(pt_graph *g, const pt_tfl_op *op, pt_value *boxe
                                 int64_t most, int64_t classes_each)
 {
     pt_value *best = pt_reduce(g, scores, PT_COMBINE_MAX, pt_last_axis(scores), false);
-    pt_tfl_picks picks = suppress(g, op, boxes, pt_unsqueeze(g, best, 0), most);
+    pt_picks picks = suppress(g, op, boxes, pt_unsqueeze(g, best, 0), most);
     pt_value *anchors = pt_squeeze(g, picks.indices, 0);
     pt_int listed = pt_int_min(g, pt_int_of(g, classes_each), pt_dim(g, scores, -1));
     pt_indexed top = pt_sort(g, pt_gather(g, scores, 0, &anchors, 1, false), -1, listed, true);
 
     pt_value *parts[] = {pt_unsqueeze(g, anchors, -1), top.indices, top.values,
-                         pt_swap_axes(g, is_picked(g, picks), 0, 1)};
+                         pt_swap_axes(g, pt_is_picked(g, picks), 0, 1)};
     pt_int unused = pt_int_sub(g, pt_int_of(g, classes_each), listed);
     for (size_t i = 0; i < PT_COUNT(parts); i++)
         parts[i] = flat(g, pt_pad_axis(g, pt_broadcast(g, parts[i], &top.values->shape), 1,
@@ -88,8 +82,8 @@ static detections by_each_class(pt_graph *g, const pt_tfl_op *op, pt_value *boxe
 {
     int64_t each = pt_flex_int(pt_tfl_custom_option(op, "detections_per_class"), DEFAULT_PER_CLASS);
     each = pt_min(each, most);
-    pt_tfl_picks picks = suppress(g, op, boxes, pt_swap_axes(g, scores, 0, 1), each);
-    pt_value *is_found = flat(g, is_picked(g, picks));
+    pt_picks picks = suppress(g, op, boxes, pt_swap_axes(g, scores, 0, 1), each);
+    pt_value *is_found = flat(g, pt_is_picked(g, picks));
     pt_value *ranked =
         pt_where(g, is_found, flat(g, picks.scores), pt_real(g, PTERON_FLOAT32, -INFINITY));
     pt_int listed = pt_int_min(g, pt_int_of(g, most), pt_dim(g, ranked, 0));

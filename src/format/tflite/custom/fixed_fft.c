@@ -145,7 +145,7 @@ pt_value *pt_tfl_fixed_fft(pt_graph *g, pt_value *x)
 
     pt_int two = pt_int_of(g, 2);
     pt_result_type types[] = {{x->dtype, x->shape},
-                              {PTERON_INT64, PT_TFL_SHAPE(g, pt_int_of(g, t->length), two)}};
+                              {PTERON_INT64, PT_SHAPE(g, pt_int_of(g, t->length), two)}};
     types[0].shape.dim[x->shape.rank - 1] = pt_int_of(g, t->length + 1);
     pt_shape_push(g, &types[0].shape, two);
     pt_value *results[] = {g->stand_in, g->stand_in};

@@ -96,10 +96,10 @@ static pt_value *max_unpool(pt_graph *g, const pt_tfl_op *op)
                                       pt_int_of(g, spatial_field(g, op, SIZE_X, axis)), "a stride");
     pt_value *x = pt_tfl_require_rank(g, pt_tfl_real(op, 0), 4);
     const pt_int *dim = x->shape.dim;
-    pt_shape spread = PT_TFL_SHAPE(g, dim[0], dim[1], g->one, dim[2], g->one, dim[3]);
+    pt_shape spread = PT_SHAPE(g, dim[0], dim[1], g->one, dim[2], g->one, dim[3]);
     pt_value *places = pt_unary(g, PT_FN_TRUNC, pt_reshape(g, pt_tfl_real(op, 1), &spread));
     pt_value *window = pt_cast(g, pt_iota(g, pt_int_mul(g, size[0], size[1])), places->dtype);
-    window = pt_tfl_reshape(g, window, PT_TFL_SHAPE(g, size[0], g->one, size[1], g->one));
+    window = pt_tfl_reshape(g, window, PT_SHAPE(g, size[0], g->one, size[1], g->one));
     pt_value *y = pt_where(g, pt_binary(g, PT_FN_EQ, places, window), pt_reshape(g, x, &spread),
                            pt_real(g, x->dtype, 0));
     return pt_flatten(g, pt_flatten(g, y, 3, 4), 1, 2);
@@ -136,7 +136,7 @@ static pt_value *apply_transform(pt_graph *g, const pt_tfl_op *op, pt_value *poi
 {
     pt_int four = pt_int_of(g, 4);
     pt_value *rows =
-        first_two(g, pt_tfl_reshape(g, pt_tfl_real(op, 1), PT_TFL_SHAPE(g, four, four)), 0);
+        first_two(g, pt_tfl_reshape(g, pt_tfl_real(op, 1), PT_SHAPE(g, four, four)), 0);
     return pt_add(g, apply_linear(g, rows, points), pt_element(g, rows, 1, 3));
 }
 
@@ -159,7 +159,7 @@ static pt_value *subset_option(pt_graph *g, const pt_tfl_op *op)
         return g->stand_in;
     for (size_t i = 0; i < count; i++)
         indices[i] = (int32_t)pt_flex_int(pt_flex_at(listed, i), -1);
-    pt_shape shape = PT_TFL_SHAPE(g, pt_int_of(g, (int64_t)count));
+    pt_shape shape = PT_SHAPE(g, pt_int_of(g, (int64_t)count));
     return pt_constant_copy(g, PTERON_INT32, &shape,
                             (pt_bytes){(uint8_t *)indices, count * sizeof *indices});
 }
@@ -200,7 +200,7 @@ static pt_value *landmarks_to_transform(pt_graph *g, const pt_tfl_op *op)
         pt_pad_axis(g, pt_mul(g, back, pt_div(g, size, crop)), 1, zero, g->one, NULL);
     pt_value *upper = pt_join(g, linear, pt_unsqueeze(g, apply_linear(g, back, corner), 1), 1);
     static const float identity_rows[] = {0, 0, 1, 0, 0, 0, 0, 1};
-    pt_shape shape = PT_TFL_SHAPE(g, two, pt_int_of(g, 4));
+    pt_shape shape = PT_SHAPE(g, two, pt_int_of(g, 4));
     pt_value *lower =
         pt_constant_copy(g, PTERON_FLOAT32, &shape,
                          (pt_bytes){(const uint8_t *)identity_rows, sizeof identity_rows});
@@ -212,8 +212,8 @@ static pt_value *transform_tensor(pt_graph *g, const pt_tfl_op *op)
 {
     pt_value *x = versioned_input(g, op, 4), *pixels[2];
     pt_shape grid =
-        PT_TFL_SHAPE(g, pt_int_of(g, pt_tfl_custom_int(op, "output_height", 1, MAX_EXTENT)),
-                     pt_int_of(g, pt_tfl_custom_int(op, "output_width", 1, MAX_EXTENT)), g->one);
+        PT_SHAPE(g, pt_int_of(g, pt_tfl_custom_int(op, "output_height", 1, MAX_EXTENT)),
+                 pt_int_of(g, pt_tfl_custom_int(op, "output_width", 1, MAX_EXTENT)), g->one);
     for (int axis = 0; axis < 2; axis++)
         pixels[axis] = pt_broadcast(g, pt_positions(g, grid.dim[axis], axis, 3), &grid);
     pt_value *at = pt_cast(g, pt_join(g, pixels[1], pixels[0], -1), PTERON_FLOAT32);

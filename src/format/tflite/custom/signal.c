@@ -74,7 +74,7 @@ static pt_value *rfft(pt_graph *g, const pt_tfl_op *op)
 static pt_value *energy(pt_graph *g, const pt_tfl_op *op)
 {
     pt_value *x = pt_cast(g, vector_input(g, op, 0, PTERON_INT16), PTERON_INT32);
-    x = pt_tfl_reshape(g, pt_mul(g, x, x), PT_TFL_SHAPE(g, NULL, pt_int_of(g, 2)));
+    x = pt_tfl_reshape(g, pt_mul(g, x, x), PT_SHAPE(g, NULL, pt_int_of(g, 2)));
     x = pt_add(g, pt_element(g, x, 1, 0), pt_element(g, x, 1, 1));
     pt_int start = pt_int_of(g, pt_tfl_custom_int(op, "start_index", 0, MAX_LENGTH));
     pt_int end = pt_int_of(g, pt_tfl_custom_int(op, "end_index", 0, MAX_LENGTH));
@@ -127,7 +127,7 @@ static pt_value *filter_bank(pt_graph *g, const pt_tfl_op *op)
     pt_require_equal(g, inputs[RISING_WEIGHTS]->shape.dim[0], inputs[FALLING_WEIGHTS]->shape.dim[0],
                      "the number of weights");
     return pt_tfl_call(g, sum_channels, NULL, inputs, BANK_INPUTS, PTERON_UINT64,
-                       PT_TFL_SHAPE(g, channels));
+                       PT_SHAPE(g, channels));
 }
 
 /* The nearest whole root, as far as half the bits that x needs can hold it. */
@@ -171,7 +171,7 @@ static pt_value *spectral_subtraction(pt_graph *g, const pt_tfl_op *op)
 {
     pt_value *x = vector_input(g, op, 0, PTERON_UINT32);
     pt_shape shape =
-        PT_TFL_SHAPE(g, pt_int_of(g, pt_tfl_custom_int(op, "num_channels", 1, MAX_LENGTH)));
+        PT_SHAPE(g, pt_int_of(g, pt_tfl_custom_int(op, "num_channels", 1, MAX_LENGTH)));
     int64_t headroom = pt_tfl_custom_int(op, "smoothing_bits", 0, 31);
     int64_t bits = pt_tfl_custom_int(op, "spectral_subtraction_bits", 0, 63);
     const pt_state *state = pt_state_declare(

@@ -15,7 +15,7 @@ static pt_value *call_supplied(pt_graph *g, const pt_tfl_op *op)
         if (pt_tfl_has(op, i))
             inputs[count++] = pt_tfl_input(op, i);
     pt_bytes options = pt_tfl_custom_options(op);
-    pt_shape length = PT_TFL_SHAPE(g, pt_int_of(g, (int64_t)options.size));
+    pt_shape length = PT_SHAPE(g, pt_int_of(g, (int64_t)options.size));
     if (options.size)
         inputs[count++] = pt_constant_in_file(g, PTERON_UINT8, &length, options);
 
