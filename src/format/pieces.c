@@ -46,14 +46,14 @@ pt_value *pt_element(pt_graph *g, pt_value *x, int64_t axis, int64_t index)
     return pt_select(g, x, axis, pt_int_of(g, index));
 }
 
-pt_value *pt_join(pt_graph *g, pt_value *a, pt_value *b, int64_t axis)
+pt_value *pt_concat_two(pt_graph *g, pt_value *a, pt_value *b, int64_t axis)
 {
     return pt_concat(g, (pt_value *[]){a, b}, 2, axis);
 }
 
 pt_value *pt_join_complex(pt_graph *g, pt_value *real, pt_value *imaginary)
 {
-    return pt_join(g, pt_unsqueeze(g, real, -1), pt_unsqueeze(g, imaginary, -1), -1);
+    return pt_concat_two(g, pt_unsqueeze(g, real, -1), pt_unsqueeze(g, imaginary, -1), -1);
 }
 
 pt_value *pt_pad_axis(pt_graph *g, pt_value *x, int64_t axis, pt_int before, pt_int after,

@@ -24,7 +24,7 @@ uint32_t pt_last_axis(const pt_value *x); /* Its bit; 0 for rank 0. */
 pt_value *pt_along(pt_graph *g, pt_value *vector, int64_t axis, int rank);
 
 pt_value *pt_element(pt_graph *g, pt_value *x, int64_t axis, int64_t index); /* Drops the axis. */
-pt_value *pt_join(pt_graph *g, pt_value *a, pt_value *b, int64_t axis);
+pt_value *pt_concat_two(pt_graph *g, pt_value *a, pt_value *b, int64_t axis);
 pt_value *pt_join_complex(pt_graph *g, pt_value *real, pt_value *imaginary);
 
 /* Constant padding of one axis. A negative amount crops, and a `fill` of NULL is 0. */

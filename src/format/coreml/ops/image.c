@@ -316,7 +316,7 @@ static pt_picks choose_boxes(const pt_mil_call *c, pt_value *boxes, pt_value *sc
     pt_value *centre = pt_slice(g, boxes, 2, pt_int_of(g, 0), two, 1);
     pt_value *size = pt_clamp(g, pt_slice(g, boxes, 2, two, two, 1), 0, INFINITY);
     pt_value *half = pt_binary_real(g, PT_FN_MUL, size, 0.5);
-    pt_value *corners = pt_join(g, pt_sub(g, centre, half), pt_add(g, centre, half), 2);
+    pt_value *corners = pt_concat_two(g, pt_sub(g, centre, half), pt_add(g, centre, half), 2);
     pt_value *classes = pt_mil_flag(c, "per_class_suppression")
                             ? pt_arg_reduce(g, scores, PT_COMBINE_MAX, 2, false)
                             : NULL;

@@ -144,9 +144,10 @@ static pt_value *recurrent(pt_mil_call *c)
     pt_value *x = pt_mil_ranked(c, "x", 3, 3), *state[STATES] = {0}, *back[STATES] = {0};
     pt_value *sequence = run_side(c, direction == REVERSE ? pt_flip(g, x, 0) : x, 0, state);
     if (direction == BIDIRECTIONAL)
-        sequence = pt_join(g, sequence, pt_flip(g, run_side(c, pt_flip(g, x, 0), 1, back), 0), -1);
+        sequence =
+            pt_concat_two(g, sequence, pt_flip(g, run_side(c, pt_flip(g, x, 0), 1, back), 0), -1);
     for (size_t i = 0; i < STATES && state[i]; i++) {
-        state[i] = back[i] ? pt_join(g, state[i], back[i], -1) : state[i];
+        state[i] = back[i] ? pt_concat_two(g, state[i], back[i], -1) : state[i];
         pt_mil_yield(c, 1 + i, state[i]);
     }
     return pt_mil_flag(c, "output_sequence") ? sequence : pt_unsqueeze(g, state[HIDDEN], 0);

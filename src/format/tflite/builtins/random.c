@@ -96,7 +96,7 @@ static pt_value *rng_bit_generator(pt_graph *g, const pt_tfl_op *op)
     pt_value *given = pt_tfl_require_dtype(g, pt_tfl_input(op, 0), PTERON_UINT64);
     pt_int zero = pt_int_of(g, 0), length = pt_int_of(g, STATE_LENGTH);
     /* A state of two has its key for the upper half. */
-    pt_value *state = pt_join(g, pt_tfl_require_rank(g, given, 1), given, 0);
+    pt_value *state = pt_concat_two(g, pt_tfl_require_rank(g, given, 1), given, 0);
     state = pt_slice(g, state, 0, zero, length, 1);
 
     pt_tfl_tensor *result = pt_tfl_result(op, 1);

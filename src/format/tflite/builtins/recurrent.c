@@ -135,7 +135,7 @@ static pt_value *both_ways(pt_graph *g, direction *forward, direction *backward,
         backward->input = backward->auxiliary;
     pt_value *ahead = run(g, forward), *behind = run(g, backward);
     if (pt_fb_bool(op->options, forward->fields->merge_outputs))
-        return pt_join(g, ahead, behind, -1);
+        return pt_concat_two(g, ahead, behind, -1);
     pt_tfl_yield(op, 1, behind);
     return ahead;
 }
@@ -320,7 +320,7 @@ static pt_value *basic_lstm(pt_graph *g, const pt_tfl_op *op)
 {
     enum { INPUT, LAST_OUTPUT, MATRIX, BIAS, LAST_CELL };
     enum { ADMIT, UPDATE, FORGET, EMIT };
-    pt_value *x = pt_join(g, pt_tfl_real(op, INPUT), pt_tfl_real(op, LAST_OUTPUT), -1);
+    pt_value *x = pt_concat_two(g, pt_tfl_real(op, INPUT), pt_tfl_real(op, LAST_OUTPUT), -1);
     pt_value *sums = pt_linear(g, x, pt_tfl_real(op, MATRIX), real_of(optional(op, BIAS)));
     pt_value *cell = pt_tfl_real(op, LAST_CELL), *gates[GATES];
     pt_int units = pt_dim(g, cell, -1);
@@ -393,8 +393,8 @@ static pt_value *svdf(pt_graph *g, const pt_tfl_op *op)
     pt_int batch = pt_dim(g, latest, 0), length = pt_dim(g, time_weights, 1);
     pt_value *past =
         pt_tfl_reshape(g, pt_tfl_stored(memory), PT_SHAPE(g, batch, pt_dim(g, latest, 1), length));
-    past = pt_join(g, pt_slice(g, past, -1, g->one, pt_int_sub(g, length, g->one), 1),
-                   pt_unsqueeze(g, pt_tfl_quantize(memory, latest), -1), -1);
+    past = pt_concat_two(g, pt_slice(g, past, -1, g->one, pt_int_sub(g, length, g->one), 1),
+                         pt_unsqueeze(g, pt_tfl_quantize(memory, latest), -1), -1);
     pt_tfl_store(memory, pt_flatten(g, past, 1, 2));
 
     pt_int terms = pt_int_affine(g, length, pt_fb_i32(op->options, RANK), 0);

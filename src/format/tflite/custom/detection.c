@@ -37,7 +37,7 @@ static pt_value *decode_boxes(pt_graph *g, const pt_tfl_op *op)
     center = pt_add(g, pt_mul(g, center, size), pair_from(g, anchors, 0));
     pt_value *half =
         pt_binary_real(g, PT_FN_MUL, pt_mul(g, pt_unary(g, PT_FN_EXP, growth), size), 0.5);
-    return pt_join(g, pt_sub(g, center, half), pt_add(g, center, half), -1);
+    return pt_concat_two(g, pt_sub(g, center, half), pt_add(g, center, half), -1);
 }
 
 /* Unlike the builtins, it keeps a score or an overlap that equals its limit. */

@@ -144,7 +144,7 @@ static pt_value *transform_landmarks(pt_graph *g, const pt_tfl_op *op)
 {
     pt_value *points = versioned_input(g, op, 3), *moved = apply_transform(g, op, points);
     if (pt_int_is(pt_dim(g, points, -1), 3))
-        moved = pt_join(g, moved, pt_slice(g, points, -1, pt_int_of(g, 2), g->one, 1), -1);
+        moved = pt_concat_two(g, moved, pt_slice(g, points, -1, pt_int_of(g, 2), g->one, 1), -1);
     return pt_unsqueeze(g, moved, 0);
 }
 
@@ -175,8 +175,8 @@ static pt_value *levelling_rotation(pt_graph *g, const pt_tfl_op *op, pt_value *
         pt_binary(g, PT_FN_ATAN2, pt_element(g, line, 0, 1), pt_element(g, line, 0, 0));
     angle = pt_to_rank(g, pt_sub(g, pt_real(g, PTERON_FLOAT32, target), angle), 2);
     pt_value *cosine = pt_unary(g, PT_FN_COS, angle), *sine = pt_unary(g, PT_FN_SIN, angle);
-    return pt_join(g, pt_join(g, cosine, pt_unary(g, PT_FN_NEG, sine), 1),
-                   pt_join(g, sine, cosine, 1), 0);
+    return pt_concat_two(g, pt_concat_two(g, cosine, pt_unary(g, PT_FN_NEG, sine), 1),
+                         pt_concat_two(g, sine, cosine, 1), 0);
 }
 
 /* The transform from a crop's pixels to the levelled, enlarged box around some landmarks. */
@@ -198,13 +198,14 @@ static pt_value *landmarks_to_transform(pt_graph *g, const pt_tfl_op *op)
     pt_int zero = pt_int_of(g, 0), two = pt_int_of(g, 2);
     pt_value *linear =
         pt_pad_axis(g, pt_mul(g, back, pt_div(g, size, crop)), 1, zero, g->one, NULL);
-    pt_value *upper = pt_join(g, linear, pt_unsqueeze(g, apply_linear(g, back, corner), 1), 1);
+    pt_value *upper =
+        pt_concat_two(g, linear, pt_unsqueeze(g, apply_linear(g, back, corner), 1), 1);
     static const float identity_rows[] = {0, 0, 1, 0, 0, 0, 0, 1};
     pt_shape shape = PT_SHAPE(g, two, pt_int_of(g, 4));
     pt_value *lower =
         pt_constant_copy(g, PTERON_FLOAT32, &shape,
                          (pt_bytes){(const uint8_t *)identity_rows, sizeof identity_rows});
-    return pt_unsqueeze(g, pt_join(g, upper, lower, 0), 0);
+    return pt_unsqueeze(g, pt_concat_two(g, upper, lower, 0), 0);
 }
 
 /* Samples the picture at each transformed pixel's centre, and gives 0 outside it. */
@@ -216,7 +217,7 @@ static pt_value *transform_tensor(pt_graph *g, const pt_tfl_op *op)
                  pt_int_of(g, pt_tfl_custom_int(op, "output_width", 1, MAX_EXTENT)), g->one);
     for (int axis = 0; axis < 2; axis++)
         pixels[axis] = pt_broadcast(g, pt_positions(g, grid.dim[axis], axis, 3), &grid);
-    pt_value *at = pt_cast(g, pt_join(g, pixels[1], pixels[0], -1), PTERON_FLOAT32);
+    pt_value *at = pt_cast(g, pt_concat_two(g, pixels[1], pixels[0], -1), PTERON_FLOAT32);
     at = apply_transform(g, op, pt_binary_real(g, PT_FN_ADD, at, 0.5));
     at = pt_binary_real(g, PT_FN_SUB, at, 0.5);
 
