@@ -1,4 +1,5 @@
 /* Delegate calls: hands each payload to its importer, or says why it cannot run. */
+#include "base/names.h"
 #include "format/pte/method.h"
 
 #ifndef PT_WITH_XNNPACK
@@ -56,7 +57,7 @@ static const backend *find_backend(pt_graph *g, pt_fb_table delegate)
         return NULL;
     }
     pt_unsupported(g, "the delegate '%.*s' is not one that Pteron reads: " EXPORT_AGAIN,
-                   (int)id.size, id.size ? (const char *)id.data : "");
+                   PT_NAME(id));
     return NULL;
 }
 
@@ -116,7 +117,6 @@ void pt_pte_call_delegate(pt_pte_method *m, size_t at)
         .id = pt_arena_format(&g->arena, "%s/delegate%" PRIu32, m->info->name, index),
         .missing = &m->missing,
         .method = m,
-        .index = index,
     };
     if (pt_graph_check_memory(g, call.place && call.id) && pt_graph_ok(g)) {
         pt_graph_at(g, "%s", call.place);
@@ -160,17 +160,6 @@ pt_bytes pt_delegate_named_data(pt_delegate_call *call, pt_bytes key)
 bool pt_delegate_spend(pt_delegate_call *call, size_t work)
 {
     return pt_pte_spend(call->method, work);
-}
-
-pt_bytes pt_delegate_spec(pt_delegate_call *call, const char *key)
-{
-    pt_fb_vector specs = pt_fb_tables(delegate_at(call->method, call->index), DELEGATE_SPECS);
-    for (size_t i = 0; i < specs.count && pt_pte_spend(call->method, 1); i++) {
-        pt_fb_table spec = pt_fb_child_at(specs, i);
-        if (pt_bytes_equal(pt_fb_string(spec, SPEC_KEY), key))
-            return pt_fb_string(spec, SPEC_VALUE);
-    }
-    return (pt_bytes){0};
 }
 
 pt_aten_value pt_delegate_string(pt_delegate_call *call, pt_bytes text)

@@ -28,7 +28,6 @@ typedef struct pt_delegate_call {
 
     /* The program's own. */
     struct pt_pte_method *method;
-    uint32_t index;
 } pt_delegate_call;
 
 /* An index past the arguments fails the graph. A tensor that is written is converted to its
@@ -42,9 +41,6 @@ pt_bytes pt_delegate_named_data(pt_delegate_call *call, pt_bytes key);
 /* Counts the nodes and values that an importer is about to visit, since many calls can share one
  * payload. False, with the graph failed, if the method has asked for too much. */
 bool pt_delegate_spend(pt_delegate_call *call, size_t work);
-
-/* The value of one of the delegate's compile specs; empty if it has none of that key. */
-pt_bytes pt_delegate_spec(pt_delegate_call *call, const char *key);
 
 /* A copy of text from a payload, as an operator's argument. */
 pt_aten_value pt_delegate_string(pt_delegate_call *call, pt_bytes text);

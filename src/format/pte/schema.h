@@ -30,9 +30,8 @@ enum {
 enum { TREES_INPUTS, TREES_OUTPUTS };
 enum { CHAIN_INSTRUCTIONS = 2 };
 enum { OPERATOR_NAME, OPERATOR_OVERLOAD };
-enum { DELEGATE_BACKEND, DELEGATE_PAYLOAD, DELEGATE_SPECS };
+enum { DELEGATE_BACKEND, DELEGATE_PAYLOAD };
 enum { PAYLOAD_IN_SEGMENT, PAYLOAD_INDEX };
-enum { SPEC_KEY, SPEC_VALUE };
 
 /* A value and an instruction are each a table that holds one union. */
 enum { UNION_TAG, UNION_TABLE };
