@@ -45,15 +45,13 @@ static pt_aten_value read_operand(pt_mps_payload *p, pt_fb_table table, int fiel
 
 static pt_aten_value read_list(pt_mps_payload *p, pt_fb_vector numbers, pt_mps_field how)
 {
-    pt_aten_value list = {.kind = PT_ATEN_LIST};
-    if (pt_delegate_spend(p->call, numbers.count))
-        list.items = PT_SCRATCH(p->g, pt_aten_value, numbers.count);
-    for (; list.items && list.count < numbers.count; list.count++) {
-        int64_t number = pt_fb_int_at(numbers, list.count);
+    pt_aten_value list = pt_delegate_list(p->call, numbers.count);
+    for (size_t i = 0; i < list.count; i++) {
+        int64_t number = pt_fb_int_at(numbers, i);
         if (how == MPS_INTS)
-            list.items[list.count] = pt_aten_of_int(p->g, number);
+            list.items[i] = pt_aten_of_int(p->g, number);
         else
-            list.items[list.count] = (how == MPS_INDICES ? read_index : read_tensor)(p, number);
+            list.items[i] = (how == MPS_INDICES ? read_index : read_tensor)(p, number);
     }
     return list;
 }

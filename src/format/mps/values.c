@@ -141,12 +141,9 @@ pt_aten_value pt_mps_read_operand(pt_mps_payload *p, pt_mps_value *v, pteron_dty
     pt_tensor element = pt_tensor_dense(&aligned, stored, 0, NULL);
     pt_number number = pt_tensor_load(&element, 0);
     if (stored == PTERON_BOOL)
-        return (pt_aten_value){.kind = PT_ATEN_BOOL, .integer = pt_int_of(g, number.i)};
+        return pt_aten_of_bool(g, number.i);
     if (!pt_is_float(stored))
         return pt_aten_of_int(g, number.i);
 
-    /* The exporter keeps one value for 2 and 2.0, and a double would promote a call on integers. */
-    if (!pt_is_float(result) && number.f == floor(number.f) && fabs(number.f) < 0x1p63)
-        return pt_aten_of_int(g, (int64_t)number.f);
-    return pt_aten_of_real(number.f);
+    return pt_is_float(result) ? pt_aten_of_real(number.f) : pt_aten_of_number(g, number.f);
 }

@@ -167,6 +167,11 @@ pt_aten_value pt_delegate_string(pt_delegate_call *call, pt_bytes text)
     return pt_pte_string(call->method, text);
 }
 
+pt_aten_value pt_delegate_list(pt_delegate_call *call, size_t count)
+{
+    return pt_pte_list(call->method, count);
+}
+
 bool pt_delegate_split(pt_delegate_call *call, const char *magic, pt_bytes *flatbuffer,
                        pt_bytes *data)
 {

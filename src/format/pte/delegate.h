@@ -45,6 +45,9 @@ bool pt_delegate_spend(pt_delegate_call *call, size_t work);
 /* A copy of text from a payload, as an operator's argument. */
 pt_aten_value pt_delegate_string(pt_delegate_call *call, pt_bytes text);
 
+/* A list for the importer to fill, which counts as work. It is empty on failure. */
+pt_aten_value pt_delegate_list(pt_delegate_call *call, size_t count);
+
 /* Finds the flatbuffer and the data after it, by the header that XNNPACK and Vulkan share. A
  * payload without that `magic` is a bare flatbuffer. False, with the graph failed, if it is cut
  * short. */

@@ -101,6 +101,7 @@ pt_pte_slot *pt_pte_slot_in(pt_pte_method *m, pt_fb_vector indices, size_t i);
 /* A value that is not a tensor, as the file gives it. */
 pt_aten_value pt_pte_literal(pt_pte_method *m, const pt_pte_slot *slot);
 pt_aten_value pt_pte_string(pt_pte_method *m, pt_bytes text);
+pt_aten_value pt_pte_list(pt_pte_method *m, size_t count); /* Of None; empty on failure. */
 
 pt_aten_value pt_pte_read(pt_pte_method *m, pt_pte_slot *slot);
 pt_value *pt_pte_read_tensor(pt_pte_method *m, pt_pte_slot *slot);

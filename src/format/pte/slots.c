@@ -1,4 +1,5 @@
 /* A method's table of values: reading, writing, and conversion to and from the graph's tensors. */
+#include "format/aten/compose.h"
 #include "format/pte/method.h"
 
 static size_t index_of(const pt_pte_method *m, const pt_pte_slot *slot)
@@ -49,11 +50,6 @@ void pt_pte_load_slots(pt_pte_method *m)
 
 /* ---- Reading ---- */
 
-static pt_aten_value whole_number(pt_graph *g, pt_aten_kind kind, int64_t value)
-{
-    return (pt_aten_value){.kind = kind, .integer = pt_int_of(g, value)};
-}
-
 pt_aten_value pt_pte_string(pt_pte_method *m, pt_bytes text)
 {
     const char *copy = pt_pte_spend(m, text.size) ? pt_arena_string(&m->g->arena, text) : "";
@@ -61,16 +57,20 @@ pt_aten_value pt_pte_string(pt_pte_method *m, pt_bytes text)
     return (pt_aten_value){.kind = PT_ATEN_STRING, .string = copy ? copy : ""};
 }
 
+pt_aten_value pt_pte_list(pt_pte_method *m, size_t count)
+{
+    pt_aten_value *items = pt_pte_spend(m, count) ? PT_SCRATCH(m->g, pt_aten_value, count) : NULL;
+    return (pt_aten_value){.kind = PT_ATEN_LIST, .items = items, .count = items ? count : 0};
+}
+
 pt_aten_value pt_pte_literal(pt_pte_method *m, const pt_pte_slot *slot)
 {
     pt_fb_table table = slot->table;
     switch (slot->tag) {
     case VALUE_NULL: break;
-    case VALUE_INT: return whole_number(m->g, PT_ATEN_INT, pt_fb_i64(table, VALUE_CONTENTS));
-    case VALUE_BOOL: return whole_number(m->g, PT_ATEN_BOOL, pt_fb_bool(table, VALUE_CONTENTS));
-    case VALUE_DOUBLE:
-        return (pt_aten_value){.kind = PT_ATEN_DOUBLE,
-                               .real = pt_fb_real(table, VALUE_CONTENTS, 8, 0)};
+    case VALUE_INT: return pt_aten_of_int(m->g, pt_fb_i64(table, VALUE_CONTENTS));
+    case VALUE_BOOL: return pt_aten_of_bool(m->g, pt_fb_bool(table, VALUE_CONTENTS));
+    case VALUE_DOUBLE: return pt_aten_of_real(pt_fb_real(table, VALUE_CONTENTS, 8, 0));
     case VALUE_STRING: return pt_pte_string(m, pt_fb_string(table, VALUE_CONTENTS));
     default:
         pt_unsupported(m->g, "value %zu is of kind %d, wanted a tensor, a number, a string or None",
@@ -89,9 +89,9 @@ static pt_aten_value read_single(pt_pte_method *m, pt_pte_slot *slot)
 static pt_aten_value read_item(pt_pte_method *m, pt_pte_tag list, pt_fb_vector items, size_t i)
 {
     if (list == VALUE_DOUBLE_LIST)
-        return (pt_aten_value){.kind = PT_ATEN_DOUBLE, .real = pt_fb_real_at(items, i)};
+        return pt_aten_of_real(pt_fb_real_at(items, i));
     if (list == VALUE_BOOL_LIST)
-        return whole_number(m->g, PT_ATEN_BOOL, pt_fb_uint_at(items, i) != 0);
+        return pt_aten_of_bool(m->g, pt_fb_uint_at(items, i) != 0);
     if (list == VALUE_OPTIONAL_TENSOR_LIST && pt_fb_int_at(items, i) == -1)
         return (pt_aten_value){PT_ATEN_NONE};
     return read_single(m, pt_pte_slot_in(m, items, i));
@@ -103,11 +103,9 @@ static pt_aten_value read_list(pt_pte_method *m, const pt_pte_slot *slot)
     if (slot->tag == VALUE_DOUBLE_LIST || slot->tag == VALUE_BOOL_LIST)
         items = pt_fb_list(slot->table, VALUE_CONTENTS, slot->tag == VALUE_BOOL_LIST ? 1 : 8);
 
-    pt_aten_value list = {.kind = PT_ATEN_LIST};
-    if (pt_pte_spend(m, items.count))
-        list.items = PT_SCRATCH(m->g, pt_aten_value, items.count);
-    for (; list.items && list.count < items.count; list.count++)
-        list.items[list.count] = read_item(m, slot->tag, items, list.count);
+    pt_aten_value list = pt_pte_list(m, items.count);
+    for (size_t i = 0; i < list.count; i++)
+        list.items[i] = read_item(m, slot->tag, items, i);
     return list;
 }
 

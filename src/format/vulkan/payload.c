@@ -1,8 +1,6 @@
 /* Imports a Vulkan payload: finds its operators and its mutable buffers, and lowers its calls. */
 #include "format/vulkan/payload.h"
 
-#include <math.h>
-
 enum { CALL_NAME = 1, CALL_ARGS };
 enum { MAGIC_AT = 4, LONGEST_NAME = 120 };
 
@@ -100,16 +98,14 @@ static pt_aten_declared widened(pt_aten_declared declared)
     return declared;
 }
 
-/* The exporter keeps one value for 2 and 2.0, and a double would promote a call on integers. */
 static void restore_integers(pt_aten_call *call)
 {
     if (call->result_count && pt_is_float(call->declared[0].dtype))
         return;
     for (size_t i = 0; i < call->arg_count; i++) {
         pt_aten_value *arg = &call->args[i];
-        if (arg->kind == PT_ATEN_DOUBLE && !arg->tensor && arg->real == floor(arg->real) &&
-            fabs(arg->real) < 0x1p63)
-            *arg = pt_aten_of_int(call->g, (int64_t)arg->real);
+        if (arg->kind == PT_ATEN_DOUBLE && !arg->tensor)
+            *arg = pt_aten_of_number(call->g, arg->real);
     }
 }
 

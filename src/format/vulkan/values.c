@@ -133,29 +133,17 @@ static pt_aten_value stored_tensor(pt_etvk_payload *p, pt_etvk_value *v)
     return (pt_aten_value){PT_ATEN_TENSOR, stored->dtype, pt_widen(p->g, stored)};
 }
 
-static pt_aten_value truth(pt_graph *g, bool is_true)
-{
-    return (pt_aten_value){.kind = PT_ATEN_BOOL, .integer = pt_int_of(g, is_true)};
-}
-
-static pt_aten_value new_list(pt_etvk_payload *p, size_t count)
-{
-    pt_aten_value *items =
-        pt_delegate_spend(p->call, count) ? PT_SCRATCH(p->g, pt_aten_value, count) : NULL;
-    return (pt_aten_value){.kind = PT_ATEN_LIST, .items = items, .count = items ? count : 0};
-}
-
 static pt_aten_value literal_list(pt_etvk_payload *p, const pt_etvk_value *v)
 {
     pt_fb_vector numbers = pt_fb_list(v->table, CONTENTS, v->kind == ETVK_BOOL_LIST ? 1 : 8);
-    pt_aten_value list = new_list(p, numbers.count);
+    pt_aten_value list = pt_delegate_list(p->call, numbers.count);
     for (size_t i = 0; i < list.count; i++) {
         if (v->kind == ETVK_INT_LIST)
             list.items[i] = pt_aten_of_int(p->g, pt_fb_int_at(numbers, i));
         else if (v->kind == ETVK_DOUBLE_LIST)
             list.items[i] = pt_aten_of_real(pt_fb_real_at(numbers, i));
         else
-            list.items[i] = truth(p->g, pt_fb_uint_at(numbers, i) != 0);
+            list.items[i] = pt_aten_of_bool(p->g, pt_fb_uint_at(numbers, i) != 0);
     }
     return list;
 }
@@ -166,7 +154,7 @@ static pt_aten_value first_contents(pt_etvk_payload *p, pt_etvk_value *v)
     case ETVK_NULL: break;
     case ETVK_INT: return pt_aten_of_int(p->g, pt_fb_i64(v->table, CONTENTS));
     case ETVK_DOUBLE: return pt_aten_of_real(pt_fb_real(v->table, CONTENTS, 8, 0));
-    case ETVK_BOOL: return truth(p->g, pt_fb_bool(v->table, CONTENTS));
+    case ETVK_BOOL: return pt_aten_of_bool(p->g, pt_fb_bool(v->table, CONTENTS));
     case ETVK_STRING: return pt_delegate_string(p->call, pt_fb_string(v->table, CONTENTS));
     case ETVK_INT_LIST:
     case ETVK_DOUBLE_LIST:
@@ -197,7 +185,7 @@ pt_aten_value pt_etvk_read(pt_etvk_payload *p, pt_etvk_value *v)
     if (v->kind != ETVK_VALUE_LIST)
         return read_single(p, v);
     pt_fb_vector ids = pt_etvk_items(v);
-    pt_aten_value list = new_list(p, ids.count);
+    pt_aten_value list = pt_delegate_list(p->call, ids.count);
     for (size_t i = 0; i < list.count; i++)
         list.items[i] = read_single(p, pt_etvk_value_in(p, ids, i));
     return list;
