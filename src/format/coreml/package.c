@@ -1,6 +1,7 @@
 #include "format/coreml/package.h"
 
 #include "format/foreign.h"
+#include "format/wire/bits.h"
 #include "format/wire/json.h"
 #include "format/wire/protobuf.h"
 
@@ -126,9 +127,7 @@ static void read_package(pt_mil_reader *r, const pt_coreml_folder *folder, pt_by
 static pt_bytes take(pt_mil_reader *r, pt_bytes *rest, uint64_t size)
 {
     pt_bytes taken;
-    if (pt_bytes_part(*rest, 0, size, &taken))
-        pt_bytes_part(*rest, size, rest->size - size, rest);
-    else
+    if (!pt_take_bytes(rest, size, &taken))
         pt_mil_reject(r, PTERON_BAD_MODEL, "coremldata.bin is cut short or encrypted");
     return taken;
 }

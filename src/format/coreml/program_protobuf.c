@@ -1,5 +1,6 @@
 /* Reads an ML Program from its protobuf. The numbers are those of coremltools' MIL.proto. */
 #include "format/coreml/program.h"
+#include "format/wire/bits.h"
 #include "format/wire/protobuf.h"
 
 enum { PROGRAM_FUNCTIONS = 2 };
@@ -90,11 +91,8 @@ static size_t read_numbers(pt_mil_literal *literal, size_t filled, pt_pb data)
     pt_pb_numbers numbers = numbers_of(data, dtype);
     for (uint64_t bits; pt_pb_next_number(&numbers, &bits); filled++) {
         pt_number number = {.i = dtype == PTERON_BOOL ? bits != 0 : (int64_t)bits};
-        if (numbers.width == sizeof(float)) {
-            float single;
-            memcpy(&single, &bits, sizeof single);
-            number.f = single;
-        }
+        if (pt_is_float(dtype))
+            number.f = pt_bits_as_real(bits, numbers.width);
         if (filled < literal->count)
             pt_mil_store(literal, filled, number);
     }

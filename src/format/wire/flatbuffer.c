@@ -1,4 +1,5 @@
 #include "format/wire/flatbuffer.h"
+#include "format/wire/bits.h"
 
 static bool inside(pt_fb *fb, uint64_t at, uint64_t size)
 {
@@ -27,21 +28,6 @@ static uint64_t read_uint(pt_fb *fb, uint64_t at, size_t width)
     return pt_bytes_uint(pt_fb_read(fb, number), 0, width);
 }
 
-static int64_t as_signed(uint64_t bits, size_t width)
-{
-    uint64_t sign = (uint64_t)1 << (8 * width - 1);
-    return (int64_t)((bits ^ sign) - sign);
-}
-
-static double as_real(uint64_t bits, size_t width)
-{
-    float single;
-    double twice;
-    memcpy(&single, &bits, sizeof single);
-    memcpy(&twice, &bits, sizeof twice);
-    return width == sizeof single ? single : twice;
-}
-
 /* Where the offset stored at `at` leads. Every object begins with four bytes. */
 static size_t follow(pt_fb *fb, size_t at)
 {
@@ -55,7 +41,7 @@ static size_t field_at(pt_fb_table table, int field)
 {
     if (!table.at)
         return 0;
-    uint64_t vtable = table.at - (uint64_t)as_signed(read_uint(table.fb, table.at, 4), 4);
+    uint64_t vtable = table.at - (uint64_t)pt_bits_as_signed(read_uint(table.fb, table.at, 4), 4);
     uint64_t entry = 4 + 2 * (uint64_t)field;
     if (entry + 2 > read_uint(table.fb, vtable, 2))
         return 0;
@@ -105,13 +91,13 @@ uint64_t pt_fb_uint(pt_fb_table table, int field, size_t width, uint64_t absent)
 int64_t pt_fb_int(pt_fb_table table, int field, size_t width, int64_t absent)
 {
     size_t at = field_at(table, field);
-    return at ? as_signed(read_uint(table.fb, at, width), width) : absent;
+    return at ? pt_bits_as_signed(read_uint(table.fb, at, width), width) : absent;
 }
 
 double pt_fb_real(pt_fb_table table, int field, size_t width, double absent)
 {
     size_t at = field_at(table, field);
-    return at ? as_real(read_uint(table.fb, at, width), width) : absent;
+    return at ? pt_bits_as_real(read_uint(table.fb, at, width), width) : absent;
 }
 
 pt_fb_table pt_fb_child(pt_fb_table table, int field)
@@ -151,12 +137,12 @@ uint64_t pt_fb_uint_at(pt_fb_vector vector, size_t index)
 int64_t pt_fb_int_at(pt_fb_vector vector, size_t index)
 {
     uint64_t bits = pt_fb_uint_at(vector, index);
-    return bits ? as_signed(bits, vector.width) : 0;
+    return bits ? pt_bits_as_signed(bits, vector.width) : 0;
 }
 
 double pt_fb_real_at(pt_fb_vector vector, size_t index)
 {
-    return as_real(pt_fb_uint_at(vector, index), vector.width);
+    return pt_bits_as_real(pt_fb_uint_at(vector, index), vector.width);
 }
 
 pt_fb_table pt_fb_child_at(pt_fb_vector vector, size_t index)

@@ -1,4 +1,5 @@
 #include "format/wire/flexbuffer.h"
+#include "format/wire/bits.h"
 
 #include <math.h>
 
@@ -123,8 +124,8 @@ static bool is_integer(pt_flex number)
 
 static int64_t integer_of(pt_flex number)
 {
-    uint64_t sign = number.type == TYPE_INT ? (uint64_t)1 << (8 * number.width - 1) : 0;
-    return (int64_t)((pt_bytes_uint(number.bytes, number.at, number.width) ^ sign) - sign);
+    uint64_t bits = pt_bytes_uint(number.bytes, number.at, number.width);
+    return number.type == TYPE_INT ? pt_bits_as_signed(bits, number.width) : (int64_t)bits;
 }
 
 double pt_flex_real(pt_flex number, double absent)
@@ -132,14 +133,9 @@ double pt_flex_real(pt_flex number, double absent)
     number = direct(number);
     if (is_integer(number))
         return (double)integer_of(number);
-    float single;
-    double twice;
-    if (number.type != TYPE_FLOAT || number.width < sizeof single)
+    if (number.type != TYPE_FLOAT || number.width < sizeof(float))
         return absent;
-    uint64_t bits = pt_bytes_uint(number.bytes, number.at, number.width);
-    memcpy(&single, &bits, sizeof single);
-    memcpy(&twice, &bits, sizeof twice);
-    return number.width == sizeof single ? single : twice;
+    return pt_bits_as_real(pt_bytes_uint(number.bytes, number.at, number.width), number.width);
 }
 
 int64_t pt_flex_int(pt_flex number, int64_t absent)

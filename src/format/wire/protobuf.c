@@ -1,4 +1,5 @@
 #include "format/wire/protobuf.h"
+#include "format/wire/bits.h"
 
 enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
 enum { WIRE_TYPE_BITS = 3, LONGEST_VARINT = 10 };
@@ -10,12 +11,6 @@ typedef struct record {
     pt_bytes bytes; /* Empty unless the wire type is WIRE_BYTES. */
 } record;
 
-static bool take_bytes(pt_bytes *rest, uint64_t size, pt_bytes *taken)
-{
-    return pt_bytes_part(*rest, 0, size, taken) &&
-           pt_bytes_part(*rest, size, rest->size - size, rest);
-}
-
 static bool take_varint(pt_bytes *rest, uint64_t *number)
 {
     pt_bytes taken;
@@ -23,7 +18,7 @@ static bool take_varint(pt_bytes *rest, uint64_t *number)
     for (size_t i = 0; i < rest->size && i < LONGEST_VARINT; i++) {
         *number |= (uint64_t)(rest->data[i] & 0x7f) << (7 * i);
         if (rest->data[i] < 0x80)
-            return take_bytes(rest, i + 1, &taken);
+            return pt_take_bytes(rest, i + 1, &taken);
     }
     return false;
 }
@@ -34,7 +29,7 @@ static bool take_number(pt_bytes *rest, size_t width, uint64_t *number)
         return take_varint(rest, number);
     pt_bytes taken;
     *number = pt_bytes_uint(*rest, 0, width);
-    return take_bytes(rest, width, &taken);
+    return pt_take_bytes(rest, width, &taken);
 }
 
 static bool take_record(pt_bytes *rest, record *out)
@@ -47,7 +42,7 @@ static bool take_record(pt_bytes *rest, record *out)
     case WIRE_VARINT: return take_varint(rest, &out->number);
     case WIRE_FIXED64: return take_number(rest, sizeof(uint64_t), &out->number);
     case WIRE_FIXED32: return take_number(rest, sizeof(uint32_t), &out->number);
-    case WIRE_BYTES: return take_varint(rest, &size) && take_bytes(rest, size, &out->bytes);
+    case WIRE_BYTES: return take_varint(rest, &size) && pt_take_bytes(rest, size, &out->bytes);
     default: return false;
     }
 }
