@@ -10,7 +10,9 @@ static const struct {
     {4, "ET12", "this build of Pteron leaves out ExecuTorch programs"},
     {4, "BP08", "this build of Pteron leaves out ExecuTorch programs"},
     {4, "TFL3", "this build of Pteron leaves out .tflite files"},
-    {4, "FT01", "the file holds a program's weights (.ptd); load the .pte, with this as its data"},
+    {4, "FT01",
+     "this is a .ptd file, which holds only weights: load the .pte file, and pass this one as its "
+     "data"},
     {4, "ORTM", "the file is an ONNX Runtime model, " WANTED},
     {0, "version https://git-lfs",
      "the file is a Git LFS pointer; fetch the model with git lfs pull"},

@@ -10,22 +10,18 @@ static bool is_program_of_any_version(pt_bytes bytes)
     return pt_bytes_match(bytes, IDENTIFIER_AT, "ET") && tens - '0' < 10 && ones - '0' < 10;
 }
 
-/* It claims .ptd files and other versions too, in order to say what is wrong with them. */
+/* It claims other versions too, in order to say what is wrong with them. */
 static bool recognizes(const pt_model_file *file)
 {
     return is_program_of_any_version(file->head) ||
-           pt_bytes_match(file->head, IDENTIFIER_AT, "BP08") ||
-           pt_bytes_match(file->head, IDENTIFIER_AT, "FT01");
+           pt_bytes_match(file->head, IDENTIFIER_AT, "BP08");
 }
 
 static pteron_status check_identifier(pt_bytes bytes, pteron_error *err)
 {
     if (pt_bytes_match(bytes, IDENTIFIER_AT, "ET12"))
         return PTERON_OK;
-    if (pt_bytes_match(bytes, IDENTIFIER_AT, "FT01"))
-        return pt_fail(err, PTERON_BAD_MODEL,
-                       "this is a .ptd file, which holds only weights: load the .pte file, and "
-                       "pass this one as its data");
+
     if (is_program_of_any_version(bytes))
         return pt_fail(err, PTERON_UNSUPPORTED,
                        "the program has schema version %.4s, and Pteron reads ET12",
