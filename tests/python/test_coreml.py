@@ -389,7 +389,7 @@ def test_every_unknown_operation_is_named_at_once(load):
     f, inner = unary("levitate"), Block("inner")
     inner.outputs = [inner.op("custom_layer", tensor(F32))]
     f.op("cond", tensor(F32), pred=True, blocks=[inner, inner])
-    with pytest.raises(pteron.Error, match="levitate.*custom_layer") as refusal:
+    with pytest.raises(pteron.Error, match="levitate.*custom_layer'; convert") as refusal:
         load(f).session().prepare()
     assert refusal.value.status == pteron.Status.UNSUPPORTED
 

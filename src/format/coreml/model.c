@@ -272,7 +272,8 @@ static void import_method(const pt_model_file *file, size_t method, pt_reading *
     pt_missing missing = {0};
     pt_mil_find_missing(function, &missing);
     pt_mil_port *inputs = PT_SCRATCH(g, pt_mil_port, info->input_count + info->output_count);
-    if (pt_missing_report(&missing, g, "") || !inputs)
+    if (pt_missing_report(&missing, g, "convert the model without them, for iOS 18 or earlier") ||
+        !inputs)
         return;
 
     pt_mil_port *outputs = inputs + info->input_count;
