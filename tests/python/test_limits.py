@@ -102,6 +102,25 @@ def test_a_method_with_too_many_nodes_is_refused_before_any_is_read():
     assert f"over {1 << 20}" in refusal(with_more_nodes(litert([1]), 2, 3))
 
 
+def test_a_core_ml_program_that_expands_to_too_many_operations_is_refused():
+    """A loop's condition is lowered twice, so each loop within one doubles the count."""
+    truth = coreml.tensor(bool)
+    condition = coreml.Block()
+    condition.outputs = [condition.parameter("go", truth)]
+    for _ in range(1 << 9):
+        condition.ops("const", [])
+    body = coreml.Block(parameters=condition.parameters, outputs=condition.outputs)
+    for _ in range(12):
+        outer = coreml.Block(parameters=body.parameters)
+        outer.outputs = [outer.op("while_loop", truth, blocks=[condition, body], loop_vars=False)]
+        condition = outer
+    f = coreml.Function()
+    f.outputs = [f.input("x", F32, (1,))]
+    f.op("while_loop", truth, blocks=[condition, body], loop_vars=False)
+    contents = coreml.package(f)["Data/com.apple.CoreML/model.mlmodel"]
+    assert f"more than {1 << 22} operations" in refusal(contents)
+
+
 def nested_branches(depth):
     program = pte.Program()
     m = program.method()
