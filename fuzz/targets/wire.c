@@ -23,8 +23,6 @@ static void walk_vector(pt_fb_vector vector)
         pt_fb_int_at(vector, places[i]);
         if (vector.width >= sizeof(float))
             pt_fb_real_at(vector, places[i]);
-        if (vector.width == sizeof(uint32_t))
-            touch(pt_fb_string_at(vector, places[i]));
     }
 }
 
@@ -61,10 +59,8 @@ static void walk_protobuf(pt_pb message, int depth)
             for (pt_pb_numbers numbers = {message, field, width};
                  pt_pb_next_number(&numbers, &bits);)
                 continue;
-        size_t count = pt_pb_count(message, field);
-        for (pt_pb rest = message, item; pt_pb_next(&rest, field, &item); count--)
+        for (pt_pb rest = message, item; pt_pb_next(&rest, field, &item);)
             walk_protobuf(item, depth - 1);
-        fuzz_require(count == 0, "a repeated field has another count than its walk");
     }
 }
 

@@ -9,7 +9,6 @@
 
 enum {
     WIDEST_PANEL = 4 * PT_MAX_LANES,
-    LONGEST_RUN = 32, /* Of nibbles, in the dot loops. */
 
     /* A piece of a panel is gathered with a row for each column, and then transposed. */
     PIECE_COLUMNS = 16,
@@ -88,7 +87,7 @@ pt_panel_layout pt_panel_layout_of(const pt_isa *isa, const pt_node *node, const
     if (is_thin(node, w, &l))
         l.lanes = l.panel = 1;
     l.blocks = scales->dtype && l.depth ? scales->shape[0] : 1;
-    size_t multiple = l.bits == 4 && l.blocks == 1 ? LONGEST_RUN : (size_t)(32 / l.bits);
+    size_t multiple = l.bits == 4 && l.blocks == 1 ? PT_LONGEST_RUN : (size_t)(32 / l.bits);
     l.padded_depth = (int64_t)pt_round_up((size_t)l.depth, multiple);
     l.block = l.blocks > 1 ? l.depth / l.blocks : pt_max(l.padded_depth, 1);
     l.scale_rows = scales->dtype == PTERON_BFLOAT16 ? pt_ceil_div(l.blocks, 2) : l.blocks;

@@ -9,6 +9,8 @@
 
 #include "cpu/kernel.h"
 
+enum { PT_LONGEST_RUN = 32 }; /* Of nibbles, in the dot loops. */
+
 /* It is hashed as bytes, and so has only fields of one size. */
 typedef struct pt_panel_layout {
     int64_t is_conv, lanes, panel;

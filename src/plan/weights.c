@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "graph/constant.h"
+#include "plan/backend.h"
 
 static void mix(pt_weight_key *key, const void *data, size_t size)
 {
@@ -14,9 +15,9 @@ pt_weight_key pt_weight_key_of(const pt_node *node, uint32_t inputs, const void 
 {
     pt_weight_key key = {{0, 1}};
     mix(&key, recipe, recipe_size);
-    for (uint32_t i = 0; i < node->input_count && i < 32; i++) {
+    for (uint32_t i = 0; i < node->input_count; i++) {
         pt_tensor t;
-        if (!(inputs >> i & 1) || !pt_constant_tensor(node->in[i], &t))
+        if (!pt_has_input(inputs, i) || !pt_constant_tensor(node->in[i], &t))
             continue;
         const pt_value *root = pt_root(node->in[i]);
         int64_t header[] = {i, t.dtype, t.rank, t.offset};
@@ -33,8 +34,8 @@ pt_weight_key pt_weight_key_of(const pt_node *node, uint32_t inputs, const void 
 
 void pt_weights_evict(const pt_node *node, uint32_t inputs)
 {
-    for (uint32_t i = 0; i < node->input_count && i < 32; i++) {
-        const pt_value *root = inputs >> i & 1 && node->in[i] ? pt_root(node->in[i]) : NULL;
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        const pt_value *root = pt_has_input(inputs, i) && node->in[i] ? pt_root(node->in[i]) : NULL;
         if (root && root->node->is_mapped)
             pt_file_evict((pt_bytes){root->node->data, pt_static_bytes(root)});
     }

@@ -72,7 +72,7 @@ static pteron_status integer_prepare(pt_preparer *p, void *prepared)
 
 static int64_t run_length(const pt_panel_layout *l)
 {
-    return l->bits == 8 ? l->padded_depth : pt_min(l->block & -l->block, 32);
+    return l->bits == 8 ? l->padded_depth : pt_min(l->block & -l->block, PT_LONGEST_RUN);
 }
 
 static const pt_staged *staged_rows(const pt_integer_gemm *s, const pt_item *it)

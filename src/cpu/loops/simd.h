@@ -46,7 +46,7 @@
 #include <string.h>
 
 /* A function whose constant arguments select a variant, or that is part of an inner loop. */
-#ifndef PT_SANITIZE
+#if defined(__OPTIMIZE__) && !defined(PT_SANITIZE)
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 32")
 #else /* Instrumenting every variant's own copy would take minutes to compile. */

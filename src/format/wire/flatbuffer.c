@@ -149,8 +149,3 @@ pt_fb_table pt_fb_child_at(pt_fb_vector vector, size_t index)
 {
     return table_from(vector.fb, element_at(vector, index));
 }
-
-pt_bytes pt_fb_string_at(pt_fb_vector vector, size_t index)
-{
-    return pt_fb_list_bytes(vector_from(vector.fb, element_at(vector, index), 1));
-}

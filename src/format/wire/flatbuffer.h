@@ -56,7 +56,6 @@ uint64_t pt_fb_uint_at(pt_fb_vector vector, size_t index);
 int64_t pt_fb_int_at(pt_fb_vector vector, size_t index);
 double pt_fb_real_at(pt_fb_vector vector, size_t index);
 pt_fb_table pt_fb_child_at(pt_fb_vector vector, size_t index);
-pt_bytes pt_fb_string_at(pt_fb_vector vector, size_t index);
 
 /* Shorthands for the usual fields, whose default is zero. */
 #define pt_fb_bool(table, field) (pt_fb_uint((table), (field), 1, 0) != 0)

@@ -94,14 +94,6 @@ pt_pb pt_pb_child(pt_pb message, uint32_t field)
     return (pt_pb){pt_pb_string(message, field), message.damaged};
 }
 
-size_t pt_pb_count(pt_pb message, uint32_t field)
-{
-    size_t count = 0;
-    for (pt_pb item; pt_pb_next(&message, field, &item);)
-        count++;
-    return count;
-}
-
 bool pt_pb_next(pt_pb *rest, uint32_t field, pt_pb *item)
 {
     record next;

@@ -20,7 +20,6 @@ pt_bytes pt_pb_string(pt_pb message, uint32_t field);
 
 /* The items of a repeated field of messages or strings. Each call of pt_pb_next drops what it has
  * read from `rest`, and it is false after the last. */
-size_t pt_pb_count(pt_pb message, uint32_t field);
 bool pt_pb_next(pt_pb *rest, uint32_t field, pt_pb *item);
 
 /* A map is a repeated message with these two fields. */
