@@ -67,7 +67,9 @@ pteron_status pt_buffer_read(pt_backend *backend, pt_buffer_part from, void *dat
 pteron_status pt_buffer_fill(pt_backend *backend, pt_buffer_part to, const void *data,
                              pteron_error *err)
 {
-    if (data || to.size == 0)
+    if (to.size == 0)
+        return PTERON_OK;
+    if (data)
         return pt_buffer_write(backend, to, data, PTERON_WRITE_AND_WAIT, err);
     if (backend->uses_host_memory) {
         memset((char *)to.buffer + to.offset, 0, to.size);

@@ -57,8 +57,9 @@ bool pt_vk_has_extension(const VkExtensionProperties *extensions, uint32_t count
 static pteron_status read_switch(pt_vk_api *vk, pteron_error *err)
 {
     const char *limits = getenv("PTERON_VULKAN_LIMITS");
-    *vk = (pt_vk_api){.is_minimal = limits && *limits};
-    if (!vk->is_minimal || strcmp(limits, "minimum") == 0)
+    bool is_set = limits && *limits;
+    *vk = (pt_vk_api){.is_minimal = is_set};
+    if (!is_set || strcmp(limits, "minimum") == 0)
         return PTERON_OK;
     return pt_fail(err, PTERON_BAD_ARGUMENT, "PTERON_VULKAN_LIMITS is '%s', wanted minimum",
                    limits);
