@@ -5,6 +5,7 @@ JOBS := $(shell nproc)
 SANITIZERS ?= address,undefined
 SHARED ?= ../shared
 FUZZ_SECONDS ?= 1200
+WHEELS ?= x86_64 aarch64
 
 # Python environments, made on first use. To use one that you have: make peers PEERS_ENV=/its/folder
 TEST_ENV ?= .venv/test
@@ -128,12 +129,13 @@ windows: all $(call ready,$(TEST_ENV))
 macos: export MACOS_PROCESSOR ?= aarch64
 macos: export ZIG := $(abspath $(PACKAGES_ENV))/bin/python-zig
 macos: $(call ready,$(PACKAGES_ENV))
-	$(call build,build-macos-$(MACOS_PROCESSOR),--toolchain cmake/zig-macos.cmake)
+	$(call build,build-macos-$(MACOS_PROCESSOR),--toolchain cmake/zig-macos.cmake \
+	  -DCMAKE_BUILD_TYPE=None)
 
 wheels: $(call ready,$(PACKAGES_ENV) $(TEST_ENV))
 	PATH="$(abspath $(PACKAGES_ENV))/bin:$$PATH" CMAKE_FLAGS='$(CMAKE_FLAGS)' \
-	  tools/build-wheels.sh x86_64 aarch64
-	$(pytest) tests/packages/test_wheels.py
+	  tools/build-wheels.sh $(WHEELS)
+	WHEELS='$(WHEELS)' $(pytest) tests/packages/test_wheels.py
 
 peers: everything $(call ready,$(PEERS_ENV))
 	$(call python,$(PEERS_ENV)) -m pytest -q tests/peers

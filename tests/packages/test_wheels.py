@@ -11,7 +11,8 @@ import pytest
 
 from command import DEMO_LABELS, DEMO_MODEL, DEMO_PICTURE, ROOT, execute, top_labels
 
-PROCESSORS = {"x86_64": "ld-linux-x86-64.so.2", "aarch64": "ld-linux-aarch64.so.1"}
+PROCESSORS = os.environ.get("WHEELS", "x86_64 aarch64").split()
+LOADERS = {"x86_64": "ld-linux-x86-64.so.2", "aarch64": "ld-linux-aarch64.so.1"}
 DEMO = ["run", DEMO_MODEL.name, DEMO_PICTURE.name, "--labels", DEMO_LABELS.name]
 SCRIPT = """
 import importlib.resources, sys, pteron
@@ -55,6 +56,7 @@ def test_the_wheel_runs_on_both_devices():
 
 def test_a_clone_installs_and_without_a_shader_compiler_has_the_cpu(monkeypatch):
     monkeypatch.setenv("CMAKE_ARGS", "-DPTERON_GLSLC=OFF")
+    monkeypatch.setenv("SKBUILD_CMAKE_BUILD_TYPE", "Debug")  # It compiles in a third of the time.
     install(f"git+{ROOT.as_uri()}")
     assert_names_the_star("cpu")
     refusal = execute("clean/bin/pteron", *DEMO, "--device", "vulkan", code=1).stderr
@@ -68,7 +70,7 @@ def test_a_wheel_runs_on_the_oldest_c_library(processor):
         archive.extractall("wheel")
         (command,) = (name for name in archive.namelist() if name.endswith("/scripts/pteron"))
     libraries = ROOT / ".venv" / "sysroots" / f"{processor}-conda-linux-gnu" / "sysroot" / "lib64"
-    loader = [f"qemu-{processor}", libraries / PROCESSORS[processor], "--library-path", libraries]
+    loader = [f"qemu-{processor}", libraries / LOADERS[processor], "--library-path", libraries]
     done = execute(*loader, f"wheel/{command}", *DEMO)
     assert top_labels(done.stdout)[0] == "star"
 
