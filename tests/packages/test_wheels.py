@@ -38,9 +38,9 @@ def elsewhere(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
-def install(requirement):
+def install(*requirements):
     execute(sys.executable, "-m", "venv", "clean")
-    execute("clean/bin/pip", "install", "--no-compile", f"pteron[pictures] @ {requirement}")
+    execute("clean/bin/pip", "install", "--no-compile", *requirements)
 
 
 def assert_names_the_star(device):
@@ -49,7 +49,7 @@ def assert_names_the_star(device):
 
 
 def test_the_wheel_runs_on_both_devices():
-    install(wheel(os.uname().machine).as_uri())
+    install(f"{wheel(os.uname().machine)}[pictures]")
     assert_names_the_star("cpu")
     assert_names_the_star("vulkan")
 
@@ -57,7 +57,7 @@ def test_the_wheel_runs_on_both_devices():
 def test_a_clone_installs_and_without_a_shader_compiler_has_the_cpu(monkeypatch):
     monkeypatch.setenv("CMAKE_ARGS", "-DPTERON_GLSLC=OFF")
     monkeypatch.setenv("SKBUILD_CMAKE_BUILD_TYPE", "Debug")  # It compiles in a third of the time.
-    install(f"git+{ROOT.as_uri()}")
+    install(f"git+{ROOT.as_uri()}", "pillow")
     assert_names_the_star("cpu")
     refusal = execute("clean/bin/pteron", *DEMO, "--device", "vulkan", code=1).stderr
     assert "has no Vulkan back end" in refusal
