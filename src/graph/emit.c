@@ -235,6 +235,7 @@ static pt_node *append(pt_graph *g, const pt_node *draft)
         node->out[i].first_reader = NULL;
     }
     g->node_count++;
+    g->has_held[node->op] = true;
     node->origin = g->origin;
     node->block = g->block;
     node->previous = g->block->last;

@@ -175,6 +175,7 @@ struct pt_graph {
 
     pt_block *body;
     uint32_t node_count, value_count, scalar_count;
+    bool has_held[PT_OP_COUNT]; /* A pass that looks for any other op can be left out. */
     PT_LIST(pt_state *) states;
     PT_LIST(pt_input_extent *) input_extents;
 
@@ -190,6 +191,7 @@ struct pt_graph {
     pt_table nodes, scalars, state_names;
     pt_value *stand_in;
     pt_int one;
+    pt_int recent_numbers[251]; /* By their remainder, to spare most looks in `scalars`. */
     uint32_t block_changes;
     struct pt_blob *blobs;
     uint64_t file_size; /* Of all the model's files. */

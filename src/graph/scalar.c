@@ -143,7 +143,10 @@ static pt_int store(pt_graph *g, pt_scalar s)
 
 pt_int pt_int_of(pt_graph *g, int64_t value)
 {
-    return store(g, (pt_scalar){.low = value, .high = value, .offset = value});
+    pt_int *recent = &g->recent_numbers[(uint64_t)value % PT_COUNT(g->recent_numbers)];
+    if (!*recent || (*recent)->offset != value)
+        *recent = store(g, (pt_scalar){.low = value, .high = value, .offset = value});
+    return *recent;
 }
 
 static pt_int make(pt_graph *g, pt_scalar_kind kind, int64_t offset, const pt_term *terms,
@@ -310,6 +313,9 @@ static pt_int product_of(pt_graph *g, const monomial *m)
 
 pt_int pt_int_mul(pt_graph *g, pt_int a, pt_int b)
 {
+    int64_t product;
+    if (pt_is_static(a) && pt_is_static(b) && pt_checked_mul(a->offset, b->offset, &product))
+        return pt_int_of(g, product);
     if (pt_is_static(a) || pt_is_static(b))
         return pt_is_static(a) ? pt_int_affine(g, b, a->offset, 0)
                                : pt_int_affine(g, a, b->offset, 0);

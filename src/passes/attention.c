@@ -152,5 +152,6 @@ static bool find_attention(pt_rewriter *r, const pt_node *node, pt_value **resul
 
 void pt_find_attention(pt_graph *g)
 {
-    pt_rewrite(g, find_attention, NULL);
+    if (g->has_held[PT_OP_SOFTMAX])
+        pt_rewrite(g, find_attention, NULL);
 }

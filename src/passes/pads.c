@@ -88,5 +88,6 @@ static bool absorb_pad(pt_rewriter *r, const pt_node *old, pt_value **results)
 
 void pt_absorb_pads(pt_graph *g)
 {
-    pt_rewrite(g, absorb_pad, NULL);
+    if (g->has_held[PT_OP_PAD])
+        pt_rewrite(g, absorb_pad, NULL);
 }

@@ -122,5 +122,6 @@ static bool find_rope(pt_rewriter *r, const pt_node *node, pt_value **results)
 
 void pt_find_rope(pt_graph *g)
 {
-    pt_rewrite(g, find_rope, NULL);
+    if (g->has_held[PT_OP_CONCAT])
+        pt_rewrite(g, find_rope, NULL);
 }

@@ -123,6 +123,8 @@ const pt_op_info pt_op_reshape = {
 pt_value *pt_reshape(pt_graph *g, pt_value *x, const pt_shape *shape)
 {
     x = present(g, x);
+    if (!x->layout && pt_shape_same(&x->shape, shape))
+        return x;
     pt_shape full = *shape;
     pt_int known = g->one, *rest = NULL;
     for (int axis = 0; axis < full.rank; axis++) {
