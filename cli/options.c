@@ -29,7 +29,7 @@ static const char HELP[] =
     "With none, run feeds zeros or the test cases of a .bpte, and the others random values.\n"
     "\n"
     "  --device D      cpu (the default), vulkan, vulkan:N, auto or reference\n"
-    "  --threads N     CPU threads; 0, the default, takes as many as the process has\n"
+    "  --threads N     CPU threads; 0, the default, takes PTERON_THREADS or else all\n"
     "  --precision P   f32 (the default), or f16 or bf16 to allow that where it is faster\n"
     "  --method M      the default is forward if there is one, else the first\n"
     "  --data X.ptd    a file of the program's weights; may be repeated\n"

@@ -21,6 +21,11 @@ rm -rf dist
 python -m build --sdist --outdir dist
 tar --extract --file dist/*.tar.gz --directory "$work" --strip-components 1
 
+# These are compiled into a wheel, and their licences ask to go with it.
+for library in jsmn stb xxhash; do
+    cp "/usr/share/doc/lib$library-dev/copyright" "$work/LICENSE.$library"
+done
+
 for processor in "$@"; do
     WHEEL_PROCESSOR=$processor _PYTHON_HOST_PLATFORM=linux-$processor \
         CMAKE_TOOLCHAIN_FILE=$work/cmake/manylinux.cmake CMAKE_ARGS=${CMAKE_FLAGS:-} \

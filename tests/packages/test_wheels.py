@@ -75,6 +75,13 @@ def test_a_wheel_runs_on_the_oldest_c_library(processor):
     assert top_labels(done.stdout)[0] == "star"
 
 
+@pytest.mark.parametrize("processor", PROCESSORS)
+def test_a_wheel_has_the_licences_of_what_it_holds(processor):
+    with zipfile.ZipFile(wheel(processor)) as archive:
+        names = {name.partition("/licenses/")[2] for name in archive.namelist()}
+    assert names >= {"LICENSE", "LICENSE.jsmn", "LICENSE.stb", "LICENSE.xxhash"}
+
+
 def test_the_sdist_has_every_source_and_nothing_else():
     (path,) = (ROOT / "dist").glob("pteron-*.tar.gz")
     with tarfile.open(path) as archive:
