@@ -54,13 +54,12 @@ pteron_status pteron_session_create(pteron_model *model, const pteron_session_op
     if ((unsigned)o.precision > PTERON_PRECISION_BF16)
         return pt_fail(err, PTERON_BAD_ARGUMENT, "the precision is %d, wanted a pteron_precision",
                        (int)o.precision);
-    pteron_device *own = NULL;
+    if (o.device)
+        return create(model, &o, out, err);
     pteron_device_options cpu = {sizeof cpu, &model->file.arena.allocator};
-    if (!o.device)
-        PT_TRY(pteron_device_open(&cpu, &own, err));
-    o.device = own ? own : o.device;
+    PT_TRY(pteron_device_open(&cpu, &o.device, err));
     pteron_status status = create(model, &o, out, err);
-    pteron_device_free(own);
+    pteron_device_free(o.device);
     return status;
 }
 

@@ -141,7 +141,8 @@ static bool cut(separable *s, int64_t threads)
     if (has_lines_to_share(&s->g, threads)) {
         int64_t bytes = down->inputs * across->inputs * s->pitch;
         int64_t sharers = s->g.images % threads ? threads : 1;
-        s->bands = pt_min(pt_ceil_div(bytes, BAND_BYTES * sharers) * sharers, down->outputs);
+        int64_t wanted = pt_ceil_div(bytes, BAND_BYTES * sharers) * sharers;
+        s->bands = pt_max(pt_min(wanted, down->outputs), 1);
     } else {
         s->pitch = CHUNK;
         s->chunks = pt_ceil_div(s->g.channels, CHUNK);
