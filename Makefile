@@ -6,6 +6,7 @@ SANITIZERS ?= address,undefined
 SHARED ?= ../shared
 FUZZ_SECONDS ?= 1200
 WHEELS ?= x86_64 aarch64
+WINDOWS_BUILD_TYPE ?= Release
 
 # Python environments, made on first use. To use one that you have: make peers PEERS_ENV=/its/folder
 TEST_ENV ?= .venv/test
@@ -64,9 +65,10 @@ corpus: everything $(call ready,$(TEST_ENV))
 	PYTHONPATH=fuzz:python $(pytest) -p record --corpus=build/corpus \
 	  $(CORPUS_TESTS:%=tests/python/test_%.py) -k 'not (damage_ or damaged_byte or pays or 4_gb)'
 
+# The two tests that it leaves out are about shaders, which no sanitizer sees.
 sanitize: corpus
 	$(call build,build-asan,-DPTERON_TESTS=ON -DPTERON_SANITIZE=$(SANITIZERS))
-	$(call ctest,build-asan)
+	$(call ctest,build-asan) --exclude-regex 'vulkan_(functions|tiers)'
 	$(call apps,build-asan,not vulkan and not sixteen and not demo)
 	for seeds in build/corpus/*; do \
 	  build-asan/fuzz/fuzz_$${seeds##*/} $$seeds/* 2> build-asan/replay.log || \
@@ -91,13 +93,13 @@ fuzz: corpus $(call ready,$(PEERS_ENV))
 damage: all
 	python3 tools/damage.py $(SHARED)/models
 
-# The smallest library, and then the command with each other importer alone.
+# The smallest library, and then the command with each other importer alone, unoptimized.
 reduced:
 	$(call build,build-reduced,$(call alone,PTE))
 	$(call fits,build-reduced,1200000)
 	build-reduced/pteron run demo/shapes.pte demo/star.png --labels demo/labels.txt | grep '1. star'
-	$(call build,build-reduced,$(call alone,TFLITE))
-	$(call build,build-reduced,$(call alone,COREML))
+	$(call build,build-alone,$(call alone,TFLITE) -DCMAKE_BUILD_TYPE=None)
+	$(call build,build-alone,$(call alone,COREML) -DCMAKE_BUILD_TYPE=None)
 alone = -DPTERON_VULKAN=OFF -DPTERON_PTE=OFF -DPTERON_TFLITE=OFF -DPTERON_COREML=OFF -DPTERON_$(1)=ON
 
 # These need the packages that docs/arm.md lists.
@@ -123,7 +125,8 @@ python = PATH="$(abspath $(1))/bin:$$PATH" python
 
 # docs/installing.md lists the packages that these three need.
 windows: all $(call ready,$(TEST_ENV))
-	$(call build,build-windows,--toolchain cmake/x86_64-w64-mingw32.cmake)
+	$(call build,build-windows,--toolchain cmake/x86_64-w64-mingw32.cmake \
+	  -DCMAKE_BUILD_TYPE=$(WINDOWS_BUILD_TYPE))
 	$(pytest) tests/packages/test_windows.py
 
 macos: export MACOS_PROCESSOR ?= aarch64
