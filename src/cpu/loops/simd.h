@@ -49,11 +49,12 @@
 #if defined(__OPTIMIZE__) && !defined(PT_SANITIZE)
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 32")
+#define NOT_UNROLLED _Pragma("GCC unroll 1")
 #else /* Instrumenting every variant's own copy would take minutes to compile. */
 #define INLINE static inline
 #define UNROLLED
+#define NOT_UNROLLED
 #endif
-#define NOT_UNROLLED _Pragma("GCC unroll 1")
 
 #ifndef PT_SIMD_HEADER
 #define PT_SIMD_HEADER "cpu/loops/portable.h"
