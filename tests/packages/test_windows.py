@@ -1,6 +1,7 @@
 """What `make windows` cross-compiles, under Wine."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,11 @@ from writers import formats
 
 BUILD = ROOT / "build-windows"
 CHECKER = ROOT.parent / "shared" / "tools" / "check.py"
-COMMAND = ["wine", BUILD / "pteron.exe"]
+
+# Debian's Wine fails about one start in a thousand, when a randomly placed heap takes an address
+# that Windows reserves.
+WINE = ["setarch", "--addr-no-randomize", "wine"]
+COMMAND = [*WINE, str(BUILD / "pteron.exe")]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -26,7 +31,7 @@ def wine():
         patch.setenv("LC_ALL", "C.UTF-8")
         (BUILD / "wine").mkdir(exist_ok=True)
         subprocess.run(["wineserver", "--persistent=300"], check=True)
-        subprocess.run(["wine", "wineboot"], check=True)
+        subprocess.run([*WINE, "wineboot"], check=True)
         yield
         subprocess.run(["wineserver", "--kill"], check=True)
 
@@ -65,7 +70,7 @@ def test_a_program_links_the_dll(folder):
     source = ROOT / "examples" / "minimal.c"
     compiler = "x86_64-w64-mingw32-gcc-posix"
     execute(compiler, source, f"-I{ROOT}/include", BUILD / "libpteron.dll.a", "-o", program)
-    done = execute("wine", program, DEMO_MODEL, env=os.environ | {"WINEPATH": str(BUILD)})
+    done = execute(*WINE, program, DEMO_MODEL, env=os.environ | {"WINEPATH": str(BUILD)})
     (scores,) = pteron.load(DEMO_MODEL).session().run(np.zeros((1, 3, 40, 40), np.float32))
     assert float(done.stdout) == pytest.approx(scores.flat[0], rel=1e-4)
 
@@ -79,4 +84,4 @@ def test_the_dll_needs_only_the_system():
 @pytest.mark.skipif(not CHECKER.exists(), reason="the cases are in ../shared")
 def test_the_seeds_pass():
     known = ROOT / "tests" / "known-exporter-faults.tsv"
-    execute(sys.executable, CHECKER, "seeds", "--known", known, "--cli", f"wine {COMMAND[1]}")
+    execute(sys.executable, CHECKER, "seeds", "--known", known, "--cli", shlex.join(COMMAND))
