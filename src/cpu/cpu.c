@@ -506,6 +506,11 @@ static pteron_status cpu_run(pt_backend *backend, pt_recording *recording, const
     return status;
 }
 
+static void cpu_copy(pt_backend *backend, void *to, const void *from, size_t size)
+{
+    pt_team_copy(((pt_cpu *)backend)->team, to, from, size);
+}
+
 /* ---- Opening ---- */
 
 static void cpu_close(pt_backend *backend)
@@ -527,6 +532,7 @@ static const pt_backend_ops cpu_ops = {
     .record = cpu_record,
     .discard = cpu_discard,
     .run = cpu_run,
+    .copy = cpu_copy,
 };
 
 pteron_status pt_cpu_open(const pteron_allocator *allocator, uint32_t threads, pt_backend **out,

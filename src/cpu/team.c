@@ -1,6 +1,7 @@
 /* Sharing out tiles, and waiting for them: by spinning, then by yielding, then asleep. */
 #include "cpu/team.h"
 
+#include "base/checked.h"
 #include "base/thread.h"
 
 #include <stdalign.h>
@@ -228,4 +229,30 @@ void pt_team_run(pt_team *team, const pt_job *job)
         else
             pt_thread_yield();
     }
+}
+
+/* ---- Copying ---- */
+
+enum { COPY_TILE = 128 << 10, LEAST_SHARED_COPY = 2 << 20 };
+
+typedef struct copy {
+    char *to;
+    const char *from;
+    int64_t size;
+} copy;
+
+static void copy_tiles(const void *state, int64_t first, int64_t end, void *workspace)
+{
+    (void)workspace;
+    const copy *c = state;
+    int64_t start = first * COPY_TILE;
+    memcpy(c->to + start, c->from + start, (size_t)(pt_min(end * COPY_TILE, c->size) - start));
+}
+
+void pt_team_copy(pt_team *team, void *to, const void *from, size_t size)
+{
+    int64_t tiles = pt_ceil_div((int64_t)size, COPY_TILE);
+    pt_team *led = size >= LEAST_SHARED_COPY ? pt_team_enter(team) : NULL;
+    pt_team_run(led, &(pt_job){copy_tiles, &(copy){to, from, (int64_t)size}, tiles, tiles});
+    pt_team_leave(led);
 }

@@ -35,4 +35,8 @@ pt_team *pt_team_enter(pt_team *team);
 void pt_team_run(pt_team *team, const pt_job *job);
 void pt_team_leave(pt_team *team);
 
+/* As memcpy, for a caller that is not the leader. The workers share a large one if they are free.
+ */
+void pt_team_copy(pt_team *team, void *to, const void *from, size_t size);
+
 #endif

@@ -151,6 +151,8 @@ typedef struct pt_request {
 
     /* If the session profiles: one for each launch, zeroed. A join fills in its first. */
     pt_timing *timings;
+
+    pt_backend *host; /* The CPU's back end, for pt_copy_port. It may be NULL. */
 } pt_request;
 
 typedef enum pt_buffer_use {
@@ -212,6 +214,9 @@ typedef struct pt_backend_ops {
     pteron_status (*run)(pt_backend *backend, pt_recording *recording, const pt_request *run,
                          pteron_error *err);
 
+    /* Optional. As memcpy, on as many of its threads as are free and worth waking. */
+    void (*copy)(pt_backend *backend, void *to, const void *from, size_t size);
+
     pt_buffer_ops buffers; /* Unless it uses_host_memory. */
 } pt_backend_ops;
 
@@ -226,5 +231,14 @@ struct pt_backend {
     size_t max_buffer_size;   /* Activations are split into chunks of at most this. */
     atomic_size_t held_bytes; /* As pteron_device_held_bytes. */
 };
+
+/* Between a port and a device's mapped memory, where one thread cannot fill the bus. */
+static inline void pt_copy_port(const pt_request *run, void *to, const void *from, size_t size)
+{
+    if (run->host && run->host->ops->copy)
+        run->host->ops->copy(run->host, to, from, size);
+    else
+        memcpy(to, from, size);
+}
 
 #endif

@@ -67,7 +67,7 @@ static pteron_status run_stage(pt_executable *e, const pt_stage *stage, pteron_e
     PT_TRY(connect_ports(e, stage, &recorded->plan, err));
     bool profiles = stage->options->profiles;
     pt_request request = {e->ports, e->port_buffers, &e->context->stop,
-                          profiles ? run->timings : NULL};
+                          profiles ? run->timings : NULL, e->context->device->host};
     int64_t began_ns = profiles ? pt_monotonic_ns() : 0;
     pteron_status status =
         e->context->inspector

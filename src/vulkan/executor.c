@@ -222,10 +222,10 @@ pteron_status pt_vk_run(pt_backend *backend, pt_recording *handle, const pt_requ
     PT_TRY(pt_vk_device_check(device, err));
     PT_TRY(choose_replay(device, r, run->port_buffers, err));
     replay *p = r->replays[0];
-    PT_TRY(pt_vk_ports_write(device, &p->ports, run->ports, err));
+    PT_TRY(pt_vk_ports_write(device, &p->ports, run, err));
     PT_TRY(pt_vk_script_play(device, &p->script, run->stop, err));
     if (run->timings)
         fill_timings(device, p, pt_monotonic_ns() - start, run->timings);
-    PT_TRY(pt_vk_ports_read(device, &p->ports, run->ports, fault, err));
+    PT_TRY(pt_vk_ports_read(device, &p->ports, run, fault, err));
     return check_fault(p->plan, fault, err);
 }

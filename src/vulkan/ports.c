@@ -216,21 +216,21 @@ bool pt_vk_ports_avoid_spills(pt_vk_ports *ports, const pt_vk_schedule *schedule
 
 /* ---- The host's copies ---- */
 
-pteron_status pt_vk_ports_write(pt_vk_device *device, const pt_vk_ports *ports, void *const *host,
-                                pteron_error *err)
+pteron_status pt_vk_ports_write(pt_vk_device *device, const pt_vk_ports *ports,
+                                const pt_request *run, pteron_error *err)
 {
     if (ports->fault)
         memset(ports->inputs.mapped, 0, FAULT_BYTES);
     for (size_t i = 0; i < ports->plan->input_count; i++) {
         pt_vk_range to = ports->at[i].outside;
         if (to.buffer == &ports->inputs && to.size)
-            memcpy(to.buffer->mapped + to.offset, host[i], to.size);
+            pt_copy_port(run, to.buffer->mapped + to.offset, run->ports[i], to.size);
     }
     return pt_vk_buffer_flush(device, &ports->inputs, err);
 }
 
-pteron_status pt_vk_ports_read(pt_vk_device *device, const pt_vk_ports *ports, void *const *host,
-                               uint32_t *fault, pteron_error *err)
+pteron_status pt_vk_ports_read(pt_vk_device *device, const pt_vk_ports *ports,
+                               const pt_request *run, uint32_t *fault, pteron_error *err)
 {
     if (ports->fault) {
         PT_TRY(pt_vk_buffer_refresh(device, &ports->inputs, err));
@@ -240,7 +240,7 @@ pteron_status pt_vk_ports_read(pt_vk_device *device, const pt_vk_ports *ports, v
     for (size_t i = ports->plan->input_count; i < count_of(ports); i++) {
         pt_vk_range from = ports->at[i].outside;
         if (from.buffer == &ports->outputs && from.size)
-            memcpy(host[i], from.buffer->mapped + from.offset, from.size);
+            pt_copy_port(run, run->ports[i], from.buffer->mapped + from.offset, from.size);
     }
     return PTERON_OK;
 }

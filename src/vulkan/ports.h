@@ -49,9 +49,9 @@ bool pt_vk_ports_avoid_spills(pt_vk_ports *ports, const pt_vk_schedule *schedule
                               const pt_vk_buffer *spill);
 
 /* The host's side of a run. `fault` gets the FAULT_WORDS of the error record. */
-pteron_status pt_vk_ports_write(pt_vk_device *device, const pt_vk_ports *ports, void *const *host,
-                                pteron_error *err);
-pteron_status pt_vk_ports_read(pt_vk_device *device, const pt_vk_ports *ports, void *const *host,
-                               uint32_t *fault, pteron_error *err);
+pteron_status pt_vk_ports_write(pt_vk_device *device, const pt_vk_ports *ports,
+                                const pt_request *run, pteron_error *err);
+pteron_status pt_vk_ports_read(pt_vk_device *device, const pt_vk_ports *ports,
+                               const pt_request *run, uint32_t *fault, pteron_error *err);
 
 #endif

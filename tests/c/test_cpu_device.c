@@ -51,6 +51,29 @@ static void each_item_is_done_once(void **state)
     pt_team_free(team);
 }
 
+/* While the workers have a leader, the caller does it alone. */
+static void a_copy_moves_just_its_bytes(void **state)
+{
+    (void)state;
+    enum { MOST = (5 << 20) + 77 };
+    static uint8_t from[MOST], to[MOST + 2];
+    static const size_t sizes[] = {0, 1, 4 << 20, MOST};
+    pteron_allocator allocator = pt_allocator_or_default(NULL);
+    pt_team *team;
+    assert_int_equal(pt_team_create(&allocator, 3, &team, NULL), PTERON_OK);
+    for (size_t i = 0; i < MOST; i++)
+        from[i] = (uint8_t)(1 + i % 251);
+    for (size_t i = 0; i < 2 * PT_COUNT(sizes); i++) {
+        size_t size = sizes[i / 2];
+        pt_team *led = i % 2 ? pt_team_enter(team) : NULL;
+        memset(to, 0, sizeof to);
+        pt_team_copy(team, to + 1, from, size);
+        pt_team_leave(led);
+        assert_true(memcmp(to + 1, from, size) == 0 && to[0] == 0 && to[size + 1] == 0);
+    }
+    pt_team_free(team);
+}
+
 /* Each tile waits for the other, so this ends only if a worker takes one. */
 static void meet(const void *state, int64_t first, int64_t end, void *workspace)
 {
@@ -404,6 +427,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_item_is_done_once),
+        cmocka_unit_test(a_copy_moves_just_its_bytes),
         cmocka_unit_test(idle_workers_sleep_and_wake),
         cmocka_unit_test(quota_is_the_tightest_of_the_ancestors),
         cmocka_unit_test(wrong_settings_are_refused),
