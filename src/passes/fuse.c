@@ -222,13 +222,26 @@ static pt_value *as_epilogue(pt_graph *g, const pt_node *map, const pt_value *op
     return pt_reshape(g, pt_emit(g, &node), &map->out->shape);
 }
 
-/* Of several candidates the latest takes the epilogue, so that the order of the work stays. */
+/* Whether a node reads what others do too, as a shortcut beside a block of layers does. */
+static bool branches_off(const pt_node *node)
+{
+    return pt_root(node->in[0])->uses > 1;
+}
+
+/* A shortcut that is left alone need not wait for its block. Otherwise the later takes the
+ * epilogue, so that the order of the work stays. */
+static bool is_better_host(const pt_value *v, const pt_value *other)
+{
+    bool is_shortcut = branches_off(v->node);
+    return is_shortcut != branches_off(other->node) ? !is_shortcut : v->id > other->id;
+}
+
 static bool fuse_epilogue(pt_rewriter *r, const pt_node *node, pt_value **results)
 {
     const pt_value *best = NULL;
     for (uint32_t i = 0; node->op == PT_OP_MAP && i < node->input_count; i++) {
         const pt_value *root = read_in_full(node, i);
-        if (takes_epilogue(r->g, root) && (!best || root->id > pt_root(best)->id))
+        if (takes_epilogue(r->g, root) && (!best || is_better_host(root, pt_root(best))))
             best = node->in[i];
     }
     *results = best ? as_epilogue(r->g, node, best) : NULL;
