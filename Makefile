@@ -115,10 +115,12 @@ tiers: export VK_LAYER_PATH := $(NEW_VULKAN)/share/vulkan/explicit_layer.d
 tiers: export VK_LAYER_MESSAGE_ID_FILTER := VALIDATION-SETTINGS
 tiers:
 	tools/install-vulkan.sh $(NEW_VULKAN)
-	$(call build,build-tiers,-DPTERON_TESTS=ON) -t libpteron.so pteron_command test_vulkan_tiers
+	$(call build,build-tiers,-DPTERON_TESTS=ON) -t libpteron.so pteron_command test_vulkan_tiers \
+	  test_vulkan_direct
 	$(call fits,build-tiers,2500000)
 	build-tiers/pteron devices | grep 'khr tier'
 	build-tiers/tests/c/test_vulkan_tiers
+	build-tiers/tests/c/test_vulkan_direct
 
 # ExecuTorch's exporter looks for flatc on the PATH.
 python = PATH="$(abspath $(1))/bin:$$PATH" python

@@ -3,6 +3,7 @@
 #include "graph/constant.h"
 #include "vulkan/executor.h"
 #include "vulkan/kernels/joins.h"
+#include "vulkan/probe.h"
 #include "vulkan/region.h"
 #include "vulkan/vulkan.h"
 #include "vulkan/weights.h"
@@ -171,6 +172,8 @@ static pteron_status prepare(pt_backend *backend, pt_step *steps, size_t count,
     pt_weight_cache *weights = options->own_weights ? options->own_weights : &device->weights;
     *prepared = NULL;
     PT_TRY(pt_vk_device_check(device, err));
+    if (options->precision == PTERON_PRECISION_F16)
+        PT_TRY(pt_vk_probe(device, err));
     stage *s = *prepared = pt_allocate(&backend->allocator, sizeof *s);
     if (!s)
         return pt_fail_memory(err, sizeof *s);

@@ -316,7 +316,7 @@ static pteron_status create_device(pt_vk_device *device, const candidate *chosen
 
 static void begin_opening(pt_vk_device *device)
 {
-    device->queue_mutex = device->weights.mutex = PT_MUTEX_INIT;
+    device->queue_mutex = device->probe_mutex = device->weights.mutex = PT_MUTEX_INIT;
     device->process = pt_process_id();
 }
 
@@ -341,6 +341,7 @@ void pt_vk_device_close(pt_vk_device *device)
         device->vk.DestroyDevice(device->handle, NULL);
     pt_vk_api_close(&device->vk);
     pt_mutex_destroy(&device->queue_mutex);
+    pt_mutex_destroy(&device->probe_mutex);
     pt_mutex_destroy(&device->weights.mutex);
 }
 

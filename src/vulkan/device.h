@@ -27,6 +27,12 @@ typedef struct pt_vk_device {
     pt_vk_limits limits;
     pt_vk_abilities abilities;
 
+    /* The lanes in a team of direct.glsl, or 0 if the direct shaders do not suit the device. Only
+     * a caller of pt_vk_probe may read it. */
+    int mates;
+    bool is_probed;
+    pt_mutex probe_mutex;
+
     bool is_unified;         /* Shaders lose nothing by working in memory that the host can read. */
     bool maps_device_memory; /* The host may write to it, where a memory type allows that. */
     atomic_size_t regions_made;

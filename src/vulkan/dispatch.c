@@ -244,12 +244,27 @@ static pteron_status emit(pt_vk_recorder *r, const pt_vk_dispatch *d, int64_t gr
     return pt_vk_schedule_add(r->schedule, &command, r->err);
 }
 
+/* A kernel works out what a pass knows ahead twice over, and a slip would give wrong results. */
+static bool is_as_known(const pt_vk_dispatch *d)
+{
+    const uint32_t *constants = d->pass->key.constants;
+    bool agrees = true;
+    for (int arg = 0; arg < ARGS; arg++) {
+        if (constants[CONSTANT_KNOWN] >> arg & 1)
+            agrees &= d->args[arg] == pt_vk_known_arg(d->pass, arg);
+    }
+    return agrees;
+}
+
 void pt_vk_emit(pt_vk_recorder *r, const pt_vk_dispatch *d, int64_t groups)
 {
     pt_vk_require(r, "the count of workgroups", groups, INT32_MAX / GROUP_SIZE);
     pt_vk_require(r, "the count of one thread's turns", d->turns, r->device->limits.max_turns);
-    if (r->plan && r->status == PTERON_OK && groups > 0)
-        r->status = emit(r, d, groups);
+    if (!r->plan || r->status != PTERON_OK || groups == 0)
+        return;
+    r->status = is_as_known(d) ? emit(r, d, groups)
+                               : pt_fail(r->err, PTERON_UNSUPPORTED,
+                                         "its extents are not those that it was prepared for");
 }
 
 void pt_vk_emit_teams(pt_vk_recorder *r, pt_vk_dispatch *d, int64_t count, int64_t lanes)

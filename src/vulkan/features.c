@@ -193,8 +193,10 @@ static bool find_fragment(const pt_vk_api *vk, VkPhysicalDevice physical, pt_vk_
         pt_vk_fragment f = {(int)kinds[i].MSize, (int)kinds[i].NSize, (int)kinds[i].KSize};
         bool is_usual = (f.rows == 8 || f.rows == 16) && (f.columns == 8 || f.columns == 16) &&
                         (f.depth == 8 || f.depth == 16);
-        if (is_usual && SUMS_HALVES(kinds[i], VK_SCOPE_SUBGROUP_KHR) &&
-            f.rows * f.columns * f.depth > most) {
+        if (!is_usual || !SUMS_HALVES(kinds[i], VK_SCOPE_SUBGROUP_KHR))
+            continue;
+        found->has_direct_fragment |= f.rows == 16 && f.columns == 8 && f.depth == 16;
+        if (f.rows * f.columns * f.depth > most) {
             most = f.rows * f.columns * f.depth;
             found->fragment = f;
         }
@@ -220,11 +222,6 @@ static bool find_granules(const pt_vk_api *vk, VkPhysicalDevice physical, pt_vk_
             found->granules[threads == 256] = (pt_vk_fragment){
                 (int)kinds[i].MGranularity, (int)kinds[i].NGranularity, (int)kinds[i].KGranularity};
     }
-    VkPhysicalDeviceCooperativeMatrix2PropertiesNV limits = {
-        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_2_PROPERTIES_NV};
-    VkPhysicalDeviceProperties2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &limits};
-    vk->GetPhysicalDeviceProperties2(physical, &all);
-    found->reserved_shared_bytes = (int)limits.cooperativeMatrixWorkgroupScopeReservedSharedMemory;
     return found->granules[0].rows && found->granules[1].rows;
 }
 #endif

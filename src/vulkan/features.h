@@ -36,9 +36,9 @@ typedef struct pt_vk_abilities {
     pt_vk_fragment fragment;        /* Of a subgroup, from the KHR tier on. */
 
     /* On the NV2 tier: what the extents of a workgroup's matrices must be multiples of, with 128
-     * threads and with 256, and the shared memory that the driver keeps for them. */
+     * threads and with 256. */
     pt_vk_fragment granules[2];
-    int reserved_shared_bytes;
+    bool has_direct_fragment; /* The extents that direct_multiply.glsl uses, among its others. */
 } pt_vk_abilities;
 
 /* Asks for the features of the highest tier that the device and the build have, and that the

@@ -6,7 +6,8 @@
  *   options   Specialization constants. None depends on an extent that may vary.
  *   args      Push constants.
  *   the table A uniform buffer with a row for each axis. Column n holds the strides of operand n,
- *             and a shader may give the columns of operands that it lacks other meanings. */
+ *             and a shader may give the columns of operands that it lacks other meanings.
+ * A pass may also know some args, and the table's window, ahead: see known.glsl. */
 #ifndef PT_VULKAN_INTERFACE_H
 #define PT_VULKAN_INTERFACE_H
 
@@ -26,7 +27,11 @@ enum {
     CONSTANT_STEP_COUNT = OPERANDS,
     CONSTANT_FIRST_STEP,
     CONSTANT_FIRST_OPTION = CONSTANT_FIRST_STEP + 12,
-    CONSTANTS = CONSTANT_FIRST_OPTION + OPTIONS,
+    CONSTANT_KNOWN =
+        CONSTANT_FIRST_OPTION + OPTIONS, /* A bit for each arg, and then the window's. */
+    CONSTANT_FIRST_ARG,
+    CONSTANT_FIRST_CELL = CONSTANT_FIRST_ARG + ARGS, /* The window's, column by column. */
+    CONSTANTS = CONSTANT_FIRST_CELL + 3 * 7,
 };
 
 /* The first bit of each field of a format, above the operand's number. An absent operand's is 0.
@@ -149,6 +154,7 @@ enum {
     PRODUCT_OPTION_SPLIT,        /* The result is a partial sum for each part of the depth. */
     PRODUCT_OPTION_FEW_CHANNELS, /* If not 0, x has so many, which may have any stride. */
     PRODUCT_OPTION_INTEGER_SUMS,
+    PRODUCT_OPTION_SIBLINGS, /* Row n of the table has where matrix n's w, bias and result start. */
     PRODUCT_OPTION_TILE,
 };
 enum {
@@ -200,13 +206,6 @@ enum {
     MATVEC_OPTION_TWIN,
 };
 
-/* Unless they are 0, these stand in for the args of a matmul with packed weights. */
-enum {
-    MATVEC_OPTION_DEPTH = PRODUCT_OPTION_TILE,
-    MATVEC_OPTION_COLUMNS,
-    MATVEC_OPTION_BLOCK,
-    MATVEC_OPTION_LANES
-};
 enum { MATVEC_RMS_NORM = 1, MATVEC_LAYER_NORM };
 
 /* ---- Joins of small layers ---- */
@@ -287,6 +286,19 @@ enum {
     FRAGMENT_OPTION_ROUNDS,
     FRAGMENT_OPTION_X_OCTETS,
     FRAGMENT_OPTION_W_OCTETS,
+};
+
+/* The direct shaders have the matrix options before the choice. */
+enum {
+    DIRECT_OPTION_DOWN = MATRIX_OPTION_CHOICE, /* The grid of subgroups. */
+    DIRECT_OPTION_ACROSS,
+    DIRECT_OPTION_DEEP,
+    DIRECT_OPTION_SHARED, /* In vectors. */
+    DIRECT_OPTION_ROUND,
+    DIRECT_OPTION_X_OCTETS,
+    DIRECT_OPTION_W_PANELS, /* The weights are PT_VK_PANELS, and not PT_VK_LANES. */
+    DIRECT_OPTION_DEPTH,    /* A product's, or an attention's features. */
+    DIRECT_OPTION_COLUMNS,
 };
 
 #endif

@@ -6,8 +6,18 @@
 typedef struct matrix {
     pt_tensor column; /* The first one. It has at least one axis. */
     int64_t column_stride;
-    int64_t depth, columns, quads; /* The last two are of one group. */
+    int64_t depth, columns, quads;      /* The last two are of one group. */
+    int64_t packed_depth, packed_quads; /* With their padding. */
 } matrix;
+
+/* Where the elements of four columns go. The depth is cut into stretches, those into octets, and
+ * each part adds to the position. */
+typedef struct spread {
+    int64_t start;
+    int64_t columns[4], steps[8];
+    int64_t octet, stretch;
+    int64_t octets; /* In a stretch. */
+} spread;
 
 static matrix matrix_of(const pt_tensor *source, const pt_vk_recipe *recipe)
 {
@@ -22,7 +32,13 @@ static matrix matrix_of(const pt_tensor *source, const pt_vk_recipe *recipe)
     m.column_stride = source->stride[recipe->column_axis];
     m.depth = pt_tensor_count(&m.column);
     m.columns = source->shape[recipe->column_axis] / recipe->groups;
-    m.quads = pt_ceil_div(m.columns, 4);
+    m.packed_quads = m.quads = pt_ceil_div(m.columns, 4);
+    m.packed_depth = m.depth;
+    if (recipe->layout == PT_VK_LANES) {
+        pt_vk_lane_sizes size = pt_vk_lane_sizes_of(recipe->mates);
+        m.packed_quads = pt_ceil_div(m.quads, size.teams) * size.teams;
+        m.packed_depth = pt_ceil_div(m.depth, size.stretch) * size.stretch;
+    }
     return m;
 }
 
@@ -31,7 +47,7 @@ size_t pt_vk_packed_size(const pt_tensor *source, const pt_vk_recipe *recipe)
     int64_t count = pt_tensor_count(source);
     if (recipe->layout != PT_VK_VERBATIM) {
         matrix m = matrix_of(source, recipe);
-        count = m.depth * recipe->groups * m.quads * 4;
+        count = m.packed_depth * recipe->groups * m.packed_quads * 4;
     }
     return (size_t)pt_ceil_div(count * pteron_dtype_bits(recipe->dtype), 8);
 }
@@ -58,21 +74,60 @@ static inline void move_element(const pt_tensor *from, int64_t position, const p
     }
 }
 
-/* Up to four columns from `first`, whose rows go `step` apart from `target` on. */
-static void pack_quad(const matrix *m, int64_t first, int64_t count, const pt_tensor *to,
-                      int64_t target, int64_t step)
+static spread spread_evenly(int64_t start, int64_t step)
+{
+    spread s = {start, {0, 1, 2, 3}, .stretch = 8 * step, .octets = 1};
+    for (size_t i = 0; i < PT_COUNT(s.steps); i++)
+        s.steps[i] = (int64_t)i * step;
+    return s;
+}
+
+/* A team has the four columns, and each of its mates an octet of a stretch. Of a lane's four
+ * vectors, the first two have the octet's first half, and every other one the first two columns. */
+static spread spread_over_lanes(const matrix *m, int mates, int64_t quad)
+{
+    pt_vk_lane_sizes size = pt_vk_lane_sizes_of(mates);
+    int64_t team = quad % size.teams, vector = 8 * size.lanes;
+    return (spread){
+        .start = 4 * (quad - team) * m->packed_depth + 8 * team * mates,
+        .columns = {0, 2, vector, vector + 2},
+        .steps = {0, 1, 4, 5, 2 * vector, 2 * vector + 1, 2 * vector + 4, 2 * vector + 5},
+        .octet = 8,
+        .stretch = 4 * vector,
+        .octets = mates,
+    };
+}
+
+/* `quad` counts those of all the groups, with their padding. */
+static spread spread_of(const matrix *m, const pt_vk_recipe *recipe, int64_t quad)
+{
+    switch (recipe->layout) {
+    case PT_VK_LANES: return spread_over_lanes(m, recipe->mates, quad);
+    case PT_VK_PANELS: return spread_evenly(4 * quad * m->depth, 4);
+    default: return spread_evenly(4 * quad, 4 * m->quads * recipe->groups);
+    }
+}
+
+/* Up to four columns from `first`. */
+static void pack_quad(const matrix *m, int64_t first, int64_t count, const pt_tensor *to, spread s)
 {
     const pt_tensor *from = &m->column;
     int last = from->rank - 1;
     int bits = pteron_dtype_bits(to->dtype);
-    int64_t index[PT_MAX_RANK] = {0};
+    int64_t index[PT_MAX_RANK] = {0}, step = 0, octet = 0;
     do {
         int64_t position = pt_tensor_position(from, index) + first * m->column_stride;
         for (int64_t k = 0; k < from->shape[last]; k++) {
+            int64_t target = s.start + octet * s.octet + s.steps[step];
             for (int64_t i = 0; i < count; i++)
-                move_element(from, position + i * m->column_stride, to, target + i, bits);
+                move_element(from, position + i * m->column_stride, to, target + s.columns[i],
+                             bits);
             position += from->stride[last];
-            target += step;
+            step = (step + 1) % 8;
+            if (step == 0 && ++octet == s.octets) {
+                octet = 0;
+                s.start += s.stretch;
+            }
         }
     } while (pt_index_next(index, from->shape, last));
 }
@@ -89,11 +144,9 @@ void pt_vk_pack(const pt_tensor *source, const pt_vk_recipe *recipe, uint8_t *to
     memset(to, 0, size);
     matrix m = matrix_of(source, recipe);
     pt_tensor packed = {to, recipe->dtype};
-    bool in_panels = recipe->layout == PT_VK_PANELS;
-    int64_t all_quads = recipe->groups * m.quads;
-    for (int64_t quad = 0; quad < all_quads; quad++) {
-        int64_t column = quad % m.quads * 4;
-        pack_quad(&m, quad / m.quads * m.columns + column, pt_min(m.columns - column, 4), &packed,
-                  4 * quad * (in_panels ? m.depth : 1), in_panels ? 4 : 4 * all_quads);
+    for (int64_t group = 0; group < recipe->groups; group++) {
+        for (int64_t quad = 0; quad < m.quads; quad++)
+            pack_quad(&m, group * m.columns + 4 * quad, pt_min(m.columns - 4 * quad, 4), &packed,
+                      spread_of(&m, recipe, group * m.packed_quads + quad));
     }
 }

@@ -50,6 +50,7 @@ while(tiers)
   list(POP_FRONT tiers)
 endwhile()
 
+set(PTERON_VULKAN_TIERS ${built})
 list(JOIN built ", " names)
 message(STATUS "Building with Vulkan, in these tiers: ${names}.")
 if(tiers)

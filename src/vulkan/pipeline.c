@@ -9,6 +9,7 @@ enum { MAX_COMPILERS = 8 };
 _Static_assert(sizeof(pt_vk_push) == 128, "the push constants that every device has");
 _Static_assert(CONSTANT_FIRST_OPTION - CONSTANT_FIRST_STEP == PT_MAP_STEPS, "a constant a step");
 _Static_assert(OPERAND_MAP + PT_MAP_OPERANDS == OPERANDS, "a map's operands are the last");
+_Static_assert(CONSTANTS - CONSTANT_FIRST_CELL == 3 * WINDOW_STEP, "a constant a cell");
 _Static_assert(TABLE_ROWS == PT_MAX_RANK, "a row for each axis");
 
 /* ---- The layout ---- */

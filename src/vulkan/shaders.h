@@ -52,6 +52,9 @@ typedef enum pt_vk_shader {
     PT_VK_ATTENTION_KHR,
     PT_VK_MATRICES_KHR,
     PT_VK_ATTENTION_NV2,
+    PT_VK_DIRECT_ATTENTION,
+    PT_VK_DIRECT_PROBE,
+    PT_VK_DIRECT_PRODUCT,
     PT_VK_SHADERS
 } pt_vk_shader;
 

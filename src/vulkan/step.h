@@ -15,7 +15,21 @@ typedef enum pt_vk_layout {
     /* A matrix whose columns are in groups, each padded to a multiple of four. */
     PT_VK_PANELS, /* [groups, columns / 4, depth, 4] */
     PT_VK_ROWS,   /* [depth, groups, columns] */
+
+    /* In the order in which the lanes of direct_product.comp load it, padded to whole stretches. */
+    PT_VK_LANES,
 } pt_vk_layout;
+
+/* The sizes of direct.glsl, which all follow from the count of mates in a team. */
+typedef struct pt_vk_lane_sizes {
+    int teams, lanes;
+    int stretch, panel; /* Of a product's depth, and of its columns. */
+} pt_vk_lane_sizes;
+
+static inline pt_vk_lane_sizes pt_vk_lane_sizes_of(int mates)
+{
+    return (pt_vk_lane_sizes){2 * mates, 2 * mates * mates, 8 * mates, 8 * mates};
+}
 
 /* How an input is stored on the device. It is hashed as bytes. */
 typedef struct pt_vk_recipe {
@@ -23,6 +37,7 @@ typedef struct pt_vk_recipe {
     pteron_dtype dtype;
     int32_t column_axis; /* The first or the last. The others make up the depth. */
     int32_t groups;
+    int32_t mates; /* For PT_VK_LANES: those of the device. */
 } pt_vk_recipe;
 
 typedef struct pt_vk_constant {
@@ -56,6 +71,7 @@ typedef struct pt_vk_step {
     pt_vk_constant *constants; /* One for each input. */
     pt_vk_pass *passes;        /* Each kernel numbers its own. An unused one has no shader. */
     size_t pass_count;
+    size_t siblings; /* If not 0, its passes compute so many matmuls: itself and those after it. */
 } pt_vk_step;
 
 /* Begins to describe a pass whose result has that dtype. A shader that has a form with subgroup
@@ -99,6 +115,28 @@ static inline void pt_vk_set_float_option(pt_vk_pass *pass, int option, float va
 static inline int32_t pt_vk_option(const pt_vk_pass *pass, int option)
 {
     return (int32_t)pass->key.constants[CONSTANT_FIRST_OPTION + option];
+}
+
+/* For a shader that includes known.glsl: every dispatch of the pass will have that arg. */
+static inline void pt_vk_know_arg(pt_vk_pass *pass, int arg, int64_t value)
+{
+    pass->key.constants[CONSTANT_KNOWN] |= 1U << arg;
+    pass->key.constants[CONSTANT_FIRST_ARG + arg] = (uint32_t)value;
+}
+
+/* The same for an arg that is an extent, unless that varies. A software device has no use for it.
+ */
+static inline void pt_vk_know_extent(const pt_vk_step *step, pt_vk_pass *pass, int arg,
+                                     pt_int extent)
+{
+    if (pt_is_static(extent) && pt_vk_has_many_cores(step->device))
+        pt_vk_know_arg(pass, arg, extent->offset);
+}
+
+/* 0 if it is not known. */
+static inline int32_t pt_vk_known_arg(const pt_vk_pass *pass, int arg)
+{
+    return (int32_t)pass->key.constants[CONSTANT_FIRST_ARG + arg];
 }
 
 static inline bool pt_vk_has_operand(const pt_vk_pass *pass, int operand)

@@ -13,7 +13,8 @@ target_link_libraries(test_support PUBLIC pteron_static cmocka)
 
 foreach(source IN LISTS tests)
   get_filename_component(name ${source} NAME_WE)
-  if(name MATCHES "^test_vulkan" AND NOT PTERON_HAS_VULKAN)
+  if((name MATCHES "^test_vulkan" AND NOT PTERON_HAS_VULKAN) OR
+     (name STREQUAL test_vulkan_direct AND NOT nv2 IN_LIST PTERON_VULKAN_TIERS))
     continue()
   endif()
   add_executable(${name} ${source})
@@ -28,4 +29,27 @@ if(PTERON_HAS_VULKAN)
   configure_file(mock/validated.json mock/validated.json COPYONLY)
   add_dependencies(test_support mock_layer)
   target_link_libraries(test_vulkan_sharing PRIVATE vulkan)
+endif()
+
+# The direct shaders once more, with the multiplication of shaders/ in place of their own.
+function(emulate_shader source name)
+  set(own_shaders ${PROJECT_SOURCE_DIR}/src/vulkan/shaders)
+  set(spirv ${CMAKE_CURRENT_BINARY_DIR}/${name}.spv)
+  add_custom_command(
+    OUTPUT ${spirv}
+    COMMAND ${PTERON_GLSLC} --target-env=vulkan1.1 -O ${ARGN} -I ${CMAKE_CURRENT_SOURCE_DIR}/shaders
+            -I ${own_shaders} -I ${PROJECT_BINARY_DIR}/generated
+            -MD -MF ${spirv}.d -o ${spirv} ${own_shaders}/nv2/${source}.comp
+    DEPENDS pteron_objects
+    DEPFILE ${spirv}.d
+    VERBATIM)
+  target_sources(test_vulkan_direct PRIVATE ${spirv})
+endfunction()
+
+if(TARGET test_vulkan_direct)
+  emulate_shader(direct_attention attention)
+  emulate_shader(direct_product product)
+  emulate_shader(direct_probe probe)
+  emulate_shader(direct_probe probe_of_another_layout -DANOTHER_LAYOUT)
+  target_compile_definitions(test_vulkan_direct PRIVATE SPIRV_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 endif()

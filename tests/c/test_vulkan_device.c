@@ -43,7 +43,7 @@ static const test_comparison network_comparison = {network, .rounds = 8, .tolera
 /* ---- Watching the driver's calls ---- */
 
 static pt_vk_api real;
-static size_t barriers, copies, allocations;
+static size_t barriers, dispatches, copies, allocations;
 static size_t allocations_left;
 
 static void VKAPI_CALL count_barrier(VkCommandBuffer buffer, VkPipelineStageFlags from,
@@ -55,6 +55,12 @@ static void VKAPI_CALL count_barrier(VkCommandBuffer buffer, VkPipelineStageFlag
     barriers += from == VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT && to == from;
     real.CmdPipelineBarrier(buffer, from, to, flags, count, memory, buffer_count, buffers,
                             image_count, images);
+}
+
+static void VKAPI_CALL count_dispatch(VkCommandBuffer buffer, uint32_t x, uint32_t y, uint32_t z)
+{
+    dispatches++;
+    real.CmdDispatch(buffer, x, y, z);
 }
 
 static void VKAPI_CALL count_copy(VkCommandBuffer buffer, VkBuffer from, VkBuffer to,
@@ -84,9 +90,10 @@ static int watch(void **state)
     real_limits = device->limits;
     real_buffer_size = device->backend.max_buffer_size;
     is_really_unified = device->is_unified;
-    barriers = copies = allocations = 0;
+    barriers = dispatches = copies = allocations = 0;
     allocations_left = SIZE_MAX;
     device->vk.CmdPipelineBarrier = count_barrier;
+    device->vk.CmdDispatch = count_dispatch;
     device->vk.CmdCopyBuffer = count_copy;
     device->vk.AllocateMemory = ration_memory;
     return 0;
@@ -148,6 +155,70 @@ static void independent_steps_share_their_barriers(void **state)
 {
     test_compare(*state, &(test_comparison){chains, .tolerance = 1e-5});
     assert_int_equal(barriers, 1);
+}
+
+/* ---- How many dispatches a network takes ---- */
+
+enum { TOKENS = 24, WIDTH = 16 };
+
+static pt_value *project(test_builder *t, pt_value *x)
+{
+    return pt_linear(t->g, x, test_constant(t, PTERON_FLOAT32, SHAPE(t, WIDTH, WIDTH), -0.4, 0.4),
+                     test_constant(t, PTERON_FLOAT32, SHAPE(t, WIDTH), -1, 1));
+}
+
+static void encoder_layer(test_builder *t)
+{
+    pt_graph *g = t->g;
+    pt_value *x = test_input(t, PTERON_FLOAT32, SHAPE(t, 1, 1, TOKENS, WIDTH), -1, 1), *in[3];
+    for (size_t i = 0; i < PT_COUNT(in); i++)
+        in[i] = project(t, x);
+    pt_value *mixed = pt_attention(g, in[0], in[1], in[2], NULL, NULL, (pt_attention_attrs){1});
+    mixed = project(t, pt_reshape(g, mixed, &x->shape));
+    pt_output(g, pt_norm(g, pt_add(g, mixed, x), 1U << 3, (pt_norm_attrs){1e-5F}));
+}
+
+/* With a buffer for each value, the three projections cannot share a binding. */
+static void q_k_and_v_take_one_dispatch_and_a_residual_none(void **state)
+{
+    const test_comparison comparison = {encoder_layer, .tolerance = 2e-5};
+    test_compare(*state, &comparison);
+    assert_int_equal(dispatches, 4);
+    dispatches = 0;
+    vulkan_of(*state)->backend.max_buffer_size = sizeof(float[TOKENS][WIDTH]);
+    test_compare(*state, &comparison);
+    assert_int_equal(dispatches, 6);
+}
+
+static void block_with_a_shortcut(test_builder *t)
+{
+    pt_value *x = test_input(t, PTERON_FLOAT32, SHAPE(t, TOKENS, WIDTH), -1, 1), *block = x;
+    for (int layer = 0; layer < 2; layer++)
+        block = pt_clamp(t->g, project(t, block), 0, 6);
+    block = project(t, block);
+    pt_output(t->g, pt_add(t->g, block, project(t, x)));
+}
+
+static void a_shortcut_runs_beside_its_block(void **state)
+{
+    test_compare(*state, &(test_comparison){block_with_a_shortcut, .tolerance = 2e-5});
+    assert_int_equal(dispatches, 4);
+    assert_int_equal(barriers, 2);
+}
+
+/* A picture's planes are neither transposed nor rounded by a step of their own. */
+static void first_layer(test_builder *t)
+{
+    pt_value *planes = test_input(t, PTERON_FLOAT32, SHAPE(t, 1, 3, 9, 9), -1, 1);
+    pt_value *w = test_constant(t, PTERON_FLOAT32, SHAPE(t, 8, 3, 3, 3), -1, 1);
+    pt_output(t->g, pt_conv(t->g, pt_move_axis(t->g, planes, 1, -1), w, NULL, &(pt_conv_attrs){0}));
+}
+
+static void the_first_layer_converts_its_input(void **state)
+{
+    test_compare(*state, &(test_comparison){first_layer, .tolerance = 1e-2,
+                                            .precision = PTERON_PRECISION_F16});
+    assert_int_equal(dispatches, 1);
 }
 
 /* ---- The error record ---- */
@@ -563,6 +634,9 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         WATCHED_TEST(the_layer_reports_a_missing_barrier),
         WATCHED_TEST(independent_steps_share_their_barriers),
+        WATCHED_TEST(q_k_and_v_take_one_dispatch_and_a_residual_none),
+        WATCHED_TEST(a_shortcut_runs_beside_its_block),
+        WATCHED_TEST(the_first_layer_converts_its_input),
         WATCHED_TEST(a_bad_index_is_reported_and_changes_no_state),
         WATCHED_TEST(small_buffers_and_grids_give_the_same_results),
         WATCHED_TEST(what_does_not_fit_a_binding_goes_to_the_cpu),

@@ -258,6 +258,28 @@ static void rope_writes_to_the_cache(void **state)
     test_run_free(run);
 }
 
+/* ---- Matmuls of the same rows ---- */
+
+/* The greatest depth is split. */
+static void sibling_layers(test_builder *t)
+{
+    int64_t depth = PICK(t, 10, 48, 1500), outputs = PICK(t, 6, 24, 40);
+    pt_shape shape = *SHAPE(t, 1, depth);
+    shape.dim[0] = test_any_extent(t, 5, 40);
+    pt_value *x = floats(t, &shape), *results[4];
+    size_t count = (size_t)test_between(t, 2, PT_COUNT(results));
+    for (size_t i = 0; i < count; i++) {
+        pt_value *w = weights(t, SHAPE(t, outputs, depth), depth);
+        results[i] = pt_linear(t->g, x, w, any_bias(t, outputs));
+    }
+    pt_output(t->g, pt_concat(t->g, results, count, 1));
+}
+
+static void siblings_are_one_batch(void **state)
+{
+    compare(*state, &(family){sibling_layers, "joined_matmuls", 2e-5});
+}
+
 /* ---- Inverted bottlenecks ---- */
 
 static pt_value *any_activation(test_builder *t, pt_value *x)
@@ -325,10 +347,21 @@ static void pooled_vectors(test_builder *t)
     pt_output(t->g, pt_pool(t->g, floats(t, SHAPE(t, 2, 9, 8, 12)), &attrs, NULL).values);
 }
 
+/* All its sizes are known ahead. */
+static void fixed_depthwise(test_builder *t)
+{
+    int32_t channels = (int32_t)PICK(t, 8, 6), outputs = channels * (int32_t)PICK(t, 1, 1, 2);
+    pt_conv_attrs attrs = {{.stride = {2, 1}, .dilation = {1, 2}, .padding = PT_PADDING_SAME_AFTER},
+                           channels};
+    pt_value *x = floats(t, SHAPE(t, 2, 10, 7, channels));
+    pt_output(t->g, pt_conv(t->g, x, weights(t, SHAPE(t, outputs, 3, 2, 1), 6), NULL, &attrs));
+}
+
 static void loads_are_unrolled(void **state)
 {
     compare(*state, &(family){held_rows, "norm", 1e-5});
     compare(*state, &(family){pooled_vectors, "pool", 1e-5});
+    compare(*state, &(family){fixed_depthwise, "depthwise", 2e-5});
 }
 
 int main(void)
@@ -337,6 +370,7 @@ int main(void)
         VALIDATED_TEST(products_take_in_a_norm),   VALIDATED_TEST(products_take_in_quantization),
         VALIDATED_TEST(split_attention_is_merged), VALIDATED_TEST(rope_writes_to_the_cache),
         VALIDATED_TEST(bottlenecks_are_joined),    VALIDATED_TEST(loads_are_unrolled),
+        VALIDATED_TEST(siblings_are_one_batch),
     };
     return cmocka_run_group_tests(tests, test_validation_start, test_validation_stop);
 }

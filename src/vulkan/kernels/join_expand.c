@@ -144,6 +144,9 @@ static void describe(const pt_step *steps, pt_vk_step *members)
     pt_vk_set_option(pass, EXPAND_OPTION_TILE, f.tile);
     pt_vk_set_option(pass, EXPAND_OPTION_SHARED_PIXELS, shared_pixels(&f));
     pt_vk_set_option(pass, EXPAND_OPTION_SHARED_WEIGHTS, shared_weights(&f));
+    pt_vk_know_window(depthwise, pass);
+    pt_vk_know_extent(depthwise, pass, EXPAND_ARG_CHANNELS,
+                      pt_vk_last_extent(depthwise->node->out));
 }
 
 static void record(pt_vk_recorder *r)

@@ -64,6 +64,41 @@ static size_t match(const pt_vk_device *device, const pt_step *steps, size_t cou
     return fits && scaled_input(steps) >= 0 ? MEMBERS : 0;
 }
 
+/* The args of the first half. The second's parts are a turn long. */
+typedef struct sizes {
+    int64_t args[GATE_ARG_PART_LENGTH + 1];
+} sizes;
+
+static sizes sizes_of(int64_t pixels, int64_t channels, int64_t units)
+{
+    int64_t slices = pt_ceil_div(channels, SLICE), turns = pt_ceil_div(pixels, PIXELS_A_TURN);
+    int64_t most_parts = pt_max(MOST_SHARED_SUMS / (slices * units), 1);
+    int64_t part_length = pt_max(pt_ceil_div(turns, most_parts), 1) * PIXELS_A_TURN;
+    return (sizes){{
+        [GATE_ARG_PIXELS] = pixels,
+        [GATE_ARG_CHANNELS] = channels,
+        [GATE_ARG_HIDDEN] = units,
+        [GATE_ARG_SHARES] = slices * pt_ceil_div(pixels, part_length),
+        [GATE_ARG_PART_LENGTH] = part_length,
+    }};
+}
+
+static void know_sizes(const pt_vk_step *members, pt_vk_pass *squeeze, pt_vk_pass *excite)
+{
+    const pt_value *x = members[MEAN].node->in[0];
+    int64_t pixels = 1;
+    for (int axis = 1; axis < x->shape.rank - 1; axis++)
+        pixels *= pt_is_static(x->shape.dim[axis]) ? x->shape.dim[axis]->offset : 0;
+    if (pixels == 0 || !pt_vk_has_many_cores(members->device))
+        return;
+    sizes s = sizes_of(pixels, pt_vk_last_extent(x)->offset,
+                       pt_vk_last_extent(members[SQUEEZE].node->out)->offset);
+    for (int arg = 0; arg < (int)PT_COUNT(s.args); arg++) {
+        pt_vk_know_arg(squeeze, arg, s.args[arg]);
+        pt_vk_know_arg(excite, arg, arg == GATE_ARG_PART_LENGTH ? PIXELS_A_TURN : s.args[arg]);
+    }
+}
+
 /* A pass of `owner`, over x and the weights of `layer`. */
 static pt_vk_pass *add_half(pt_vk_step *members, size_t owner, pt_vk_shader shader, size_t layer)
 {
@@ -80,13 +115,14 @@ static pt_vk_pass *add_half(pt_vk_step *members, size_t owner, pt_vk_shader shad
 static void describe(const pt_step *steps, pt_vk_step *members)
 {
     (void)steps;
-    add_half(members, SQUEEZE, PT_VK_SQUEEZE, SQUEEZE);
+    pt_vk_pass *first = add_half(members, SQUEEZE, PT_VK_SQUEEZE, SQUEEZE);
     pt_vk_pass *pass = add_half(members, SCALE, PT_VK_EXCITE, EXCITE);
     pt_vk_declare(pass, GATE_SUMS, PTERON_FLOAT32);
     pt_vk_declare_result(&members[SCALE], pass);
     pt_vk_set_option(pass, OPTION_WIDE_RESULT, true);
     pt_vk_add_activation(pass, ACTIVATION_OPTION_FIRST, members[SQUEEZE].node->map);
     pt_vk_add_activation(pass, ACTIVATION_OPTION_SECOND, members[EXCITE].node->map);
+    know_sizes(members, first, pass);
 }
 
 static void record(pt_vk_recorder *r)
@@ -96,16 +132,11 @@ static void record(pt_vk_recorder *r)
     int64_t pixels = pt_extent_of(x, 1, x->rank - 1), channels = x->shape[x->rank - 1];
     int64_t units = hidden->shape[hidden->rank - 1], slices = pt_ceil_div(channels, SLICE);
     int64_t turns = pt_ceil_div(pixels, PIXELS_A_TURN);
-    int64_t most_parts = pt_max(MOST_SHARED_SUMS / (slices * units), 1);
-    int64_t part_length = pt_max(pt_ceil_div(turns, most_parts), 1) * PIXELS_A_TURN;
-    int64_t shares = slices * pt_ceil_div(pixels, part_length);
-    const int32_t args[] = {
-        [GATE_ARG_PIXELS] = (int32_t)pixels,
-        [GATE_ARG_CHANNELS] = (int32_t)channels,
-        [GATE_ARG_HIDDEN] = (int32_t)units,
-        [GATE_ARG_SHARES] = (int32_t)shares,
-        [GATE_ARG_PART_LENGTH] = (int32_t)part_length,
-    };
+    sizes s = sizes_of(pixels, channels, units);
+    int64_t shares = s.args[GATE_ARG_SHARES], part_length = s.args[GATE_ARG_PART_LENGTH];
+    int32_t args[PT_COUNT(s.args)];
+    for (size_t i = 0; i < PT_COUNT(args); i++)
+        args[i] = (int32_t)s.args[i];
     pt_vk_view sums = pt_vk_scratch(r, PTERON_FLOAT32, 3,
                                     (int64_t[]){x->shape[0] * shares, pt_ceil_div(units, 4), 4});
 

@@ -1,7 +1,7 @@
 #include "vulkan/kernels/joins.h"
 
 static const pt_vk_join *const joins[] = {&pt_vk_row_join, &pt_vk_cache_join, &pt_vk_gate_join,
-                                          &pt_vk_expand_join};
+                                          &pt_vk_expand_join, &pt_vk_sibling_join};
 
 size_t pt_vk_join_steps(pt_backend *backend, pt_step *steps, size_t count,
                         const pt_stage_options *options)

@@ -23,6 +23,7 @@ typedef struct pt_vk_join {
 } pt_vk_join;
 
 extern const pt_vk_join pt_vk_row_join, pt_vk_cache_join, pt_vk_gate_join, pt_vk_expand_join;
+extern const pt_vk_join pt_vk_sibling_join;
 
 /* The back end's `join`, and the join that it chose for a step, if any. */
 size_t pt_vk_join_steps(pt_backend *backend, pt_step *steps, size_t count,

@@ -7,7 +7,7 @@
 /* What the choice of a tile depends on. */
 typedef struct pt_vk_matrix_job {
     pt_vk_sizes sizes; /* Typical ones. With w in octets, the depth is the only one. */
-    bool x_in_octets, w_in_octets;
+    bool x_in_octets, w_in_octets, has_window;
 } pt_vk_matrix_job;
 
 /* A workgroup's rows and columns, and the depth of a turn; its grid of subgroups; the turns whose
@@ -26,6 +26,12 @@ extern const pt_vk_matrix_tile pt_vk_matrix_tiles[];
 void pt_vk_fit_matrices(const pt_vk_device *device, pt_vk_pass *pass, const pt_vk_matrix_job *job);
 
 pt_vk_cut pt_vk_cut_matrices(const pt_vk_device *device, const pt_vk_pass *pass, pt_vk_sizes sizes);
+
+/* Typical sizes, of which the last two are the only ones. The heads are those of the whole batch.
+ */
+typedef struct pt_vk_attention_job {
+    int64_t heads, queries, keys, features, width;
+} pt_vk_attention_job;
 
 /* The same for a pass of attention_tiles.comp, which is left as it is if no tile fits. q, k and v
  * must lie in octets. */

@@ -1,6 +1,6 @@
 /* Fitting the matrix units' shaders to attention. */
 #include "base/checked.h"
-#include "vulkan/kernels/matrices.h"
+#include "vulkan/kernels/direct.h"
 
 enum { GRANULE = 16, MOST_FEATURES = 128, TYPICAL_TOKENS = 128 };
 
@@ -61,40 +61,26 @@ static bool fits(const pt_vk_step *step, const tile *t, head h)
            has_granules(can, t->threads, (pt_vk_fragment){t->queries, h.width, t->keys});
 }
 
-static int64_t typical(pt_int extent, int64_t guess)
+static bool suits(const pt_vk_device *device, const pt_vk_attention_job *job, const tile *t)
 {
-    return pt_min(pt_max(guess, extent->low), extent->high);
+    int64_t count = job->heads * pt_ceil_div(job->queries, t->queries);
+    return job->keys >= t->least_keys && (!t->must_fill || 2 * count >= device->limits.cores);
 }
 
-static bool suits(const pt_vk_step *step, const tile *t)
-{
-    const pt_int *q = step->node->in[PT_ATTENTION_Q]->shape.dim;
-    pt_int keys = step->node->in[PT_ATTENTION_K]->shape.dim[PT_TOKENS];
-    int64_t count = typical(q[PT_BATCH], 1) * typical(q[PT_HEADS], 1) *
-                    pt_ceil_div(typical(q[PT_TOKENS], TYPICAL_TOKENS), t->queries);
-    return typical(keys, TYPICAL_TOKENS) >= t->least_keys &&
-           (!t->must_fill || 2 * count >= step->device->limits.cores);
-}
-
-static const tile *choose_tile(const pt_vk_step *step, head h)
+static const tile *choose_tile(const pt_vk_step *step, const pt_vk_attention_job *job, head h)
 {
     for (const tile *t = tiles; t < tiles + PT_COUNT(tiles); t++) {
-        if (suits(step, t) && fits(step, t, h))
+        if (suits(step->device, job, t) && fits(step, t, h))
             return t;
     }
     return NULL;
 }
 
-void pt_vk_fit_matrix_attention(const pt_vk_step *step, pt_vk_pass *pass)
+static void fit_staged(const pt_vk_step *step, pt_vk_pass *pass, const pt_vk_attention_job *job)
 {
-    pt_int features = step->node->in[PT_ATTENTION_Q]->shape.dim[PT_FEATURES];
-    pt_int width = step->node->in[PT_ATTENTION_V]->shape.dim[PT_FEATURES];
-    if (!pt_is_static(features) || !pt_is_static(width) || features->offset == 0 ||
-        width->offset == 0 || pt_max(features->offset, width->offset) > MOST_FEATURES)
-        return;
-    head h = {(int)pt_round_up((size_t)features->offset, GRANULE),
-              (int)pt_round_up((size_t)width->offset, GRANULE)};
-    const tile *t = choose_tile(step, h);
+    head h = {(int)pt_round_up((size_t)job->features, GRANULE),
+              (int)pt_round_up((size_t)job->width, GRANULE)};
+    const tile *t = choose_tile(step, job, h);
     if (!t)
         return;
     pass->key.shader = t->shader;
@@ -108,4 +94,27 @@ void pt_vk_fit_matrix_attention(const pt_vk_step *step, pt_vk_pass *pass)
     pt_vk_set_option(pass, FRAGMENT_OPTION_ACROSS,
                      t->threads / step->device->abilities.subgroup_size);
     pt_vk_set_fragments(step->device, pass, shared_vectors(t, h));
+}
+
+static int64_t typical(pt_int extent, int64_t guess)
+{
+    return pt_min(pt_max(guess, extent->low), extent->high);
+}
+
+static bool is_fit_length(pt_int length)
+{
+    return pt_is_static(length) && length->offset > 0 && length->offset <= MOST_FEATURES;
+}
+
+void pt_vk_fit_matrix_attention(const pt_vk_step *step, pt_vk_pass *pass)
+{
+    const pt_int *q = step->node->in[PT_ATTENTION_Q]->shape.dim;
+    const pt_int *v = step->node->in[PT_ATTENTION_V]->shape.dim;
+    if (!is_fit_length(q[PT_FEATURES]) || !is_fit_length(v[PT_FEATURES]))
+        return;
+    pt_vk_attention_job job = {
+        typical(q[PT_BATCH], 1) * typical(q[PT_HEADS], 1), typical(q[PT_TOKENS], TYPICAL_TOKENS),
+        typical(v[PT_TOKENS], TYPICAL_TOKENS), q[PT_FEATURES]->offset, v[PT_FEATURES]->offset};
+    if (!step->device->mates || !pt_vk_fit_direct_attention(step, pass, &job))
+        fit_staged(step, pass, &job);
 }

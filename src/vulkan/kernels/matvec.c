@@ -30,7 +30,7 @@ static int64_t rows_a_load(const pt_vk_step *step, int64_t depth)
 /* On a device with room, idle lanes cost less than a second load for the others. */
 static int32_t lanes_for(const pt_vk_device *device, const pt_vk_pass *pass, pt_vk_sizes sizes)
 {
-    int32_t fixed = pt_vk_option(pass, MATVEC_OPTION_LANES);
+    int32_t fixed = pt_vk_known_arg(pass, PRODUCT_ARG_LANES);
     int64_t loads = sizes.depth / pt_vk_option(pass, MATVEC_OPTION_STEP);
     int64_t teams = sizes.batch * sizes.rows * pt_ceil_div(sizes.columns, 4);
     return fixed ? fixed : pt_vk_lanes(device, teams, 2 * loads - 1);
@@ -38,10 +38,14 @@ static int32_t lanes_for(const pt_vk_device *device, const pt_vk_pass *pass, pt_
 
 static void fix_sizes(const pt_vk_step *step, pt_vk_pass *pass, pt_vk_sizes sizes)
 {
-    pt_vk_set_option(pass, MATVEC_OPTION_DEPTH, sizes.depth);
-    pt_vk_set_option(pass, MATVEC_OPTION_COLUMNS, sizes.columns);
-    pt_vk_set_option(pass, MATVEC_OPTION_BLOCK, block_of(step, sizes.depth));
-    pt_vk_set_option(pass, MATVEC_OPTION_LANES, lanes_for(step->device, pass, sizes));
+    pt_vk_know_arg(pass, ARG_RANK, 0);
+    pt_vk_know_arg(pass, PRODUCT_ARG_GROUPS, 1);
+    pt_vk_know_arg(pass, PRODUCT_ARG_DEPTH, sizes.depth);
+    pt_vk_know_arg(pass, PRODUCT_ARG_COLUMNS, sizes.columns);
+    pt_vk_know_arg(pass, PRODUCT_ARG_QUAD_STEP, 4 * sizes.depth);
+    pt_vk_know_arg(pass, PRODUCT_ARG_DEPTH_STEP, 4);
+    pt_vk_know_arg(pass, PRODUCT_ARG_BLOCK, block_of(step, sizes.depth));
+    pt_vk_know_arg(pass, PRODUCT_ARG_LANES, lanes_for(step->device, pass, sizes));
 }
 
 void pt_vk_fit_matvec(const pt_vk_step *step, pt_vk_pass *pass, pt_vk_sizes typical)

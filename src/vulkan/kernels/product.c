@@ -1,14 +1,16 @@
 /* Conv and matmul, which product.glsl sees as one thing. */
 #include "base/checked.h"
 #include "graph/build.h"
+#include "vulkan/kernels/direct.h"
 #include "vulkan/kernels/halves.h"
 #include "vulkan/kernels/kernels.h"
 #include "vulkan/kernels/matrices.h"
 #include "vulkan/kernels/matvec.h"
+#include "vulkan/kernels/siblings.h"
 
 /* ARRANGE lays out weights that are computed by the run. MAIN is tiles, depthwise or exact. */
 enum { ARRANGE, MAIN, MATVEC, JOIN, EPILOGUE };
-enum { W = OPERAND_X + PT_PRODUCT_W };
+enum { W = OPERAND_X + PT_PRODUCT_W, BIAS = OPERAND_X + PT_PRODUCT_BIAS };
 enum {
     MOST_TAPS_A_TURN = 25,
     MOST_FEW_CHANNELS = 7,
@@ -134,20 +136,38 @@ static bool multiplies_halves(const pt_vk_step *step)
     return step->planned->claim.rounds != 0;
 }
 
-static bool uses_matrices(const pt_vk_step *step, const form *f)
+static bool may_use_matrices(const pt_vk_step *step, const form *f)
 {
     return multiplies_halves(step) && step->device->abilities.tier >= PT_VK_TIER_KHR &&
-           !f->is_depthwise && may_have_many_rows(step->node) &&
+           !f->is_depthwise && may_have_many_rows(step->node);
+}
+
+static bool has_w_in_halves(const pt_vk_step *step, const form *f)
+{
+    const pt_node *node = step->node;
+    return may_use_matrices(step, f) && f->is_packed &&
+           pt_is_float(node->in[PT_PRODUCT_W]->dtype) && !pt_vk_is_blocked(node) &&
+           !node->in[PT_PRODUCT_W_ZERO];
+}
+
+/* A matvec wants panels, which the direct shader can take if they are whole octets deep. */
+static bool is_direct(const pt_vk_step *step, const form *f)
+{
+    return has_w_in_halves(step, f) && step->device->mates &&
+           (!may_have_few_rows(step->node) || typical_sizes(step->node, f).depth % 8 == 0);
+}
+
+static bool is_staged(const pt_vk_step *step, const form *f)
+{
+    return may_use_matrices(step, f) && !is_direct(step, f) &&
            typical_sizes(step->node, f).depth >= LEAST_MATRIX_DEPTH;
 }
 
-/* The matrix units' shaders copy rows of halves as they are, but a matvec wants panels. */
+/* The staging shader copies rows of halves as they are. */
 static bool has_w_in_octets(const pt_vk_step *step, const form *f)
 {
-    const pt_node *node = step->node;
-    return uses_matrices(step, f) && f->is_packed && pt_is_float(node->in[PT_PRODUCT_W]->dtype) &&
-           !pt_vk_is_blocked(node) && !node->in[PT_PRODUCT_W_ZERO] &&
-           pt_vk_is_wide(pt_vk_last_extent(node->out), 2 * f->groups) && !may_have_few_rows(node);
+    return is_staged(step, f) && has_w_in_halves(step, f) && !may_have_few_rows(step->node) &&
+           pt_vk_is_wide(pt_vk_last_extent(step->node->out), 2 * f->groups);
 }
 
 static void set_recipes(pt_vk_step *step, const form *f)
@@ -160,6 +180,10 @@ static void set_recipes(pt_vk_step *step, const form *f)
         pt_vk_recipe recipe = {PT_VK_ROWS, v->dtype, v->shape.rank - 1, (int32_t)f->groups};
         if (i == PT_PRODUCT_W) {
             recipe.layout = f->is_depthwise || has_w_in_octets(step, f) ? PT_VK_ROWS : PT_VK_PANELS;
+            if (is_direct(step, f) && !may_have_few_rows(step->node)) {
+                recipe.layout = PT_VK_LANES;
+                recipe.mates = step->device->mates;
+            }
             if (multiplies_halves(step) && pt_is_float(v->dtype))
                 recipe.dtype = PTERON_FLOAT16;
             recipe.column_axis = f->is_conv ? 0 : 1;
@@ -170,6 +194,18 @@ static void set_recipes(pt_vk_step *step, const form *f)
         }
         step->constants[i].recipe = recipe;
     }
+}
+
+/* From one four columns of w to the next, and from one row to the next. */
+typedef struct steps_in_w {
+    int64_t quad, depth;
+} steps_in_w;
+
+static steps_in_w steps_in_packed(const pt_vk_step *step, const form *f, pt_vk_sizes sizes)
+{
+    if (step->constants[PT_PRODUCT_W].recipe.layout == PT_VK_ROWS)
+        return (steps_in_w){4, 4 * pt_ceil_div(sizes.columns, 4) * f->groups};
+    return (steps_in_w){4 * sizes.depth, 4};
 }
 
 /* A pass that sums products reads these. */
@@ -206,11 +242,35 @@ static pt_vk_pass *add_summing(pt_vk_step *step, size_t number, pt_vk_shader sha
 /* And one that finishes the sums reads these. */
 static void add_finishing(const pt_vk_step *step, pt_vk_pass *pass, const form *f)
 {
-    pt_vk_declare_input(step, pass, OPERAND_X + PT_PRODUCT_BIAS, PT_PRODUCT_BIAS);
+    pt_vk_declare_input(step, pass, BIAS, PT_PRODUCT_BIAS);
     pt_vk_declare_input(step, pass, OPERAND_X + PT_PRODUCT_X_SCALE, PT_PRODUCT_X_SCALE);
     if (!pt_vk_is_blocked(step->node))
         pt_vk_declare_input(step, pass, OPERAND_X + PT_PRODUCT_W_SCALE, PT_PRODUCT_W_SCALE);
     pt_vk_add_epilogue(step, pass, f->wide_result);
+}
+
+/* For a shader that includes known.glsl, and whose weights are packed. Then only the rows vary. */
+static void know_sizes(const pt_vk_step *step, pt_vk_pass *pass, const form *f)
+{
+    const pt_node *node = step->node;
+    pt_vk_sizes sizes = typical_sizes(node, f);
+    int64_t channels = f->is_depthwise ? node->attrs.conv.groups
+                       : f->is_conv    ? pt_vk_last_extent(node->in[PT_PRODUCT_W])->offset
+                                       : sizes.depth;
+    steps_in_w steps = steps_in_packed(step, f, sizes);
+    pt_vk_know_arg(pass, ARG_RANK, 0);
+    pt_vk_know_arg(pass, PRODUCT_ARG_COLUMNS, sizes.columns);
+    pt_vk_know_arg(pass, PRODUCT_ARG_DEPTH, sizes.depth);
+    pt_vk_know_arg(pass, PRODUCT_ARG_GROUPS, f->groups);
+    pt_vk_know_arg(pass, PRODUCT_ARG_CHANNELS, channels);
+    pt_vk_know_arg(pass, PRODUCT_ARG_QUAD_STEP, steps.quad);
+    pt_vk_know_arg(pass, PRODUCT_ARG_DEPTH_STEP, steps.depth);
+    if (!step->siblings)
+        pt_vk_know_arg(pass, PRODUCT_ARG_BATCH, sizes.batch);
+    if (pt_fewest_rows(node, INT32_MAX) == pt_most_rows(node, INT32_MAX))
+        pt_vk_know_arg(pass, PRODUCT_ARG_ROWS, sizes.rows);
+    if (f->has_window)
+        pt_vk_know_window(step, pass);
 }
 
 static void add_matvec(pt_vk_step *step, const form *f)
@@ -228,22 +288,32 @@ static bool has_x_in_runs(const pt_node *node, const form *f, int64_t length)
            (!x->layout || !pt_is_dense(x) || pt_vk_is_wide(x->layout->offset, length / 4));
 }
 
-static void fit_matrices(const pt_vk_step *step, pt_vk_pass *pass, const form *f)
+static void fit_matrices(const pt_vk_step *step, pt_vk_pass *pass, const form *f, pt_vk_sizes sizes)
 {
     const pt_node *node = step->node;
     pt_vk_matrix_job job = {
-        .sizes = typical_sizes(node, f),
+        .sizes = sizes,
         .x_in_octets = node->in[PT_PRODUCT_X]->dtype == PTERON_FLOAT32 && has_x_in_runs(node, f, 8),
         .w_in_octets = has_w_in_octets(step, f),
+        .has_window = f->has_window,
     };
-    pt_vk_fit_matrices(step->device, pass, &job);
+    if (!is_direct(step, f)) {
+        pt_vk_fit_matrices(step->device, pass, &job);
+        return;
+    }
+    job.x_in_octets &= !pt_vk_option(pass, PRODUCT_OPTION_TRANSPOSED);
+    pt_vk_fit_direct(step, pass, &job);
+    know_sizes(step, pass, f);
 }
 
 static pt_vk_cut cut_of(const pt_vk_step *step, pt_vk_sizes sizes)
 {
     const pt_vk_pass *pass = &step->passes[MAIN];
-    bool has_matrices = pass->key.shader == PT_VK_MATRICES_KHR;
-    return (has_matrices ? pt_vk_cut_matrices : pt_vk_cut_tiles)(step->device, pass, sizes);
+    switch (pass->key.shader) {
+    case PT_VK_DIRECT_PRODUCT: return pt_vk_cut_direct(pass, sizes);
+    case PT_VK_MATRICES_KHR: return pt_vk_cut_matrices(step->device, pass, sizes);
+    default: return pt_vk_cut_tiles(step->device, pass, sizes);
+    }
 }
 
 static bool has_integer_sums(const pt_node *node, pt_vk_sizes sizes)
@@ -269,14 +339,16 @@ static void add_tiles(pt_vk_step *step, const form *f)
 {
     const pt_node *node = step->node;
     pt_vk_sizes sizes = typical_sizes(node, f);
+    sizes.batch *= pt_max((int64_t)step->siblings, 1);
     pt_vk_pass *pass = add_summing(step, MAIN, PT_VK_TILES, f);
+    pt_vk_set_option(pass, PRODUCT_OPTION_SIBLINGS, step->siblings > 0);
     bool is_integer = has_integer_sums(node, sizes);
     pt_vk_set_option(pass, PRODUCT_OPTION_INTEGER_SUMS, is_integer);
     if (is_integer && step->device->abilities.tier >= PT_VK_TIER_DOT && f->is_packed &&
         !pt_is_packed(node->in[PT_PRODUCT_W]->dtype))
         use_dot_products(node, pass, f);
-    if (uses_matrices(step, f))
-        fit_matrices(step, pass, f);
+    if (is_direct(step, f) || is_staged(step, f))
+        fit_matrices(step, pass, f, sizes);
     else
         pt_vk_fit_tiles(step->device, pass, sizes);
     if (cut_of(step, sizes).splits > 1) {
@@ -285,8 +357,11 @@ static void add_tiles(pt_vk_step *step, const form *f)
         pt_vk_declare(pass, OPERAND_X, PTERON_FLOAT32);
         pt_vk_set_option(pass, PRODUCT_OPTION_AXES, f->has_window ? 2 : 0);
         pt_vk_set_option(pass, PRODUCT_OPTION_INTEGER_SUMS, is_integer);
+        pt_vk_set_option(pass, PRODUCT_OPTION_SIBLINGS, step->siblings > 0);
     }
     add_finishing(step, pass, f);
+    for (size_t i = 1; i < step->siblings && !pt_vk_has_operand(pass, BIAS); i++)
+        pt_vk_declare_joined(step, pass, BIAS, &step[i], PT_PRODUCT_BIAS);
 }
 
 /* The largest count that divides a depthwise conv's taps and is worth unrolling. */
@@ -316,12 +391,23 @@ static void describe(pt_vk_step *step)
         add_finishing(step, pass, &f);
         if (f.is_depthwise)
             pt_vk_set_option(pass, PRODUCT_OPTION_TILE, taps_a_turn(step->device, node));
+        if (f.is_depthwise && f.is_packed && pt_vk_has_many_cores(step->device))
+            know_sizes(step, pass, &f);
         return;
     }
     if (may_have_few_rows(node))
         add_matvec(step, &f);
     if (may_have_many_rows(node))
         add_tiles(step, &f);
+}
+
+void pt_vk_describe_siblings(pt_vk_step *members, size_t count)
+{
+    form f = form_of(members->node);
+    for (size_t i = 0; i < count; i++)
+        set_recipes(&members[i], &f);
+    members->siblings = count;
+    add_tiles(members, &f);
 }
 
 /* ---- Recording ---- */
@@ -331,7 +417,8 @@ typedef struct product {
     pt_vk_sizes sizes;
     int64_t quads;
     pt_vk_view w, result;
-    int64_t quad_step, depth_step;
+    steps_in_w steps;
+    const pt_vk_siblings *siblings; /* If not NULL, they are the batch. */
 } product;
 
 static bool is_in_vectors(const pt_tensor *w)
@@ -361,8 +448,7 @@ static void arrange_weights(pt_vk_recorder *r, product *p)
         p->w = d.operands[OPERAND_RESULT] = pt_vk_scratch(r, w->dtype, w->rank, padded.shape);
         pt_vk_emit_pad(r, &d, (int32_t[PT_MAX_RANK]){0});
     }
-    p->quad_step = 4;
-    p->depth_step = p->w.tensor.stride[p->f.is_conv ? 0 : w->rank - 2];
+    p->steps = (steps_in_w){4, p->w.tensor.stride[p->f.is_conv ? 0 : w->rank - 2]};
 }
 
 static void set_geometry(pt_vk_recorder *r, const product *p, pt_vk_dispatch *d)
@@ -384,6 +470,13 @@ static void set_geometry(pt_vk_recorder *r, const product *p, pt_vk_dispatch *d)
     }
 }
 
+static void set_spanned(pt_vk_dispatch *d, int operand, const pt_vk_spanned *spanned)
+{
+    d->operands[operand] = spanned->view;
+    for (size_t i = 0; i < PT_VK_MOST_SIBLINGS; i++)
+        d->table.cells[i][operand] = spanned->starts[i];
+}
+
 static pt_vk_dispatch begin_product(pt_vk_recorder *r, size_t pass, const product *p)
 {
     const pt_operand *in = r->launch->in;
@@ -401,12 +494,17 @@ static pt_vk_dispatch begin_product(pt_vk_recorder *r, size_t pass, const produc
     d.args[PRODUCT_ARG_GROUPS] = (int32_t)p->f.groups;
     d.args[PRODUCT_ARG_CHANNELS] = (int32_t)(channels / p->f.groups);
     d.args[PRODUCT_ARG_MULTIPLIER] = (int32_t)(p->sizes.columns / pt_max(channels, 1));
-    d.args[PRODUCT_ARG_QUAD_STEP] = (int32_t)p->quad_step;
-    d.args[PRODUCT_ARG_DEPTH_STEP] = (int32_t)p->depth_step;
+    d.args[PRODUCT_ARG_QUAD_STEP] = (int32_t)p->steps.quad;
+    d.args[PRODUCT_ARG_DEPTH_STEP] = (int32_t)p->steps.depth;
     d.args[PRODUCT_ARG_BLOCK] = (int32_t)(p->sizes.depth / blocks);
     d.args[PRODUCT_ARG_SCALED_ROWS] = (int32_t)(p->sizes.rows / scales);
     pt_vk_set_float(&d.args[PRODUCT_ARG_ZERO], p->f.has_one_zero ? (float)p->f.zero : 0);
     set_geometry(r, p, &d);
+    if (p->siblings) {
+        set_spanned(&d, W, &p->siblings->w);
+        set_spanned(&d, BIAS, &p->siblings->bias);
+        set_spanned(&d, OPERAND_RESULT, &p->siblings->result);
+    }
     return d;
 }
 
@@ -439,15 +537,27 @@ static void emit_tiles(pt_vk_recorder *r, const product *p)
     pt_vk_emit_teams(r, &join, count, 1);
 }
 
-static void record(pt_vk_recorder *r)
+static product product_of(pt_vk_recorder *r)
 {
     product p = {form_of(r->step->node), .w = pt_vk_input(r, PT_PRODUCT_W)};
     p.sizes = sizes_of(&p.f, &r->launch->in[PT_PRODUCT_W].tensor, &r->launch->out->tensor);
     p.quads = pt_ceil_div(p.sizes.columns, 4);
     p.result = pt_vk_before_epilogue(r, EPILOGUE);
-    bool in_rows = r->step->constants[PT_PRODUCT_W].recipe.layout == PT_VK_ROWS;
-    p.quad_step = in_rows ? 4 : 4 * p.sizes.depth;
-    p.depth_step = in_rows ? 4 * p.quads * p.f.groups : 4;
+    p.steps = steps_in_packed(r->step, &p.f, p.sizes);
+    return p;
+}
+
+void pt_vk_record_siblings(pt_vk_recorder *r, const pt_vk_siblings *siblings)
+{
+    product p = product_of(r);
+    p.siblings = siblings;
+    p.sizes.batch = (int64_t)siblings->count;
+    emit_tiles(r, &p);
+}
+
+static void record(pt_vk_recorder *r)
+{
+    product p = product_of(r);
     if (!p.f.is_packed)
         arrange_weights(r, &p);
 

@@ -52,6 +52,9 @@ static pt_vk_pass *add_held(pt_vk_step *step, pt_vk_shader shader)
     pass->aligned = (uint32_t)is_wide << OPERAND_X;
     pt_vk_set_option(pass, HELD_OPTION_VECTORS, unrolls ? pt_min(each, MOST_HELD) : 1);
     pt_vk_set_option(pass, HELD_OPTION_LONG, !unrolls || each > MOST_HELD);
+    pt_vk_know_extent(step, pass, ROW_ARG_LENGTH, length);
+    if (pt_is_static(length) && !pt_vk_option(pass, HELD_OPTION_LONG))
+        pt_vk_know_arg(pass, ROW_ARG_LANES, lanes_to_hold(vectors, each));
     pt_vk_add_epilogue(step, pass, is_wide);
     if (!pt_vk_fuses_epilogue(step->node, is_wide))
         pt_vk_add_map(step, EPILOGUE, PTERON_FLOAT32);

@@ -6,31 +6,70 @@
 
 enum { AXES = 3 }; /* The table has this many, of which a tensor's own are the last. */
 
-static int32_t *row_of(pt_vk_dispatch *d, const pt_tensor *x, int axis)
+static int32_t *row_of(pt_vk_table *table, const pt_tensor *x, int axis)
 {
-    return d->table.cells[axis + AXES - (x->rank - 2)];
+    return table->cells[axis + AXES - (x->rank - 2)];
 }
 
-void pt_vk_set_window(pt_vk_recorder *r, pt_vk_dispatch *d, const pt_tensor *x,
-                      const pt_tensor *result, const pt_window *window)
+static void fill_window(pt_vk_table *table, const pt_tensor *x, const pt_tensor *result,
+                        const pt_window *window)
 {
     for (int column = WINDOW_INPUT; column < WINDOW_BEFORE; column++)
-        d->table.cells[0][column] = 1;
+        table->cells[0][column] = 1;
     for (int axis = 0; axis < x->rank - 2; axis++) {
-        int32_t *row = row_of(d, x, axis);
+        int32_t *row = row_of(table, x, axis);
         row[WINDOW_INPUT] = (int32_t)x->shape[axis + 1];
         row[WINDOW_OUTPUT] = (int32_t)result->shape[axis + 1];
         if (!window)
             continue;
-        int64_t reach = (int64_t)window->size[axis] * window->dilation[axis] +
-                        window->stride[axis] + window->before[axis] + llabs(window->after[axis]);
-        pt_vk_require(r, "the reach of a window and its pads", reach, INT32_MAX / 4);
         row[WINDOW_SIZE] = window->size[axis];
         row[WINDOW_STRIDE] = window->stride[axis];
         row[WINDOW_DILATION] = window->dilation[axis];
         row[WINDOW_BEFORE] = window->before[axis];
         row[WINDOW_AFTER] = window->after[axis];
     }
+}
+
+void pt_vk_set_window(pt_vk_recorder *r, pt_vk_dispatch *d, const pt_tensor *x,
+                      const pt_tensor *result, const pt_window *window)
+{
+    fill_window(&d->table, x, result, window);
+    for (int axis = 0; window && axis < x->rank - 2; axis++) {
+        int64_t reach = (int64_t)window->size[axis] * window->dilation[axis] +
+                        window->stride[axis] + window->before[axis] + llabs(window->after[axis]);
+        pt_vk_require(r, "the reach of a window and its pads", reach, INT32_MAX / 4);
+    }
+}
+
+/* False unless they are all fixed, and none is 0. */
+static bool find_spatial_extents(const pt_value *v, pt_tensor *t)
+{
+    bool are_fixed = true;
+    *t = (pt_tensor){.rank = v->shape.rank};
+    for (int axis = 1; axis < t->rank - 1; axis++) {
+        t->shape[axis] = v->shape.dim[axis]->offset;
+        are_fixed &= pt_is_static(v->shape.dim[axis]) && t->shape[axis] > 0;
+    }
+    return are_fixed;
+}
+
+void pt_vk_know_window(const pt_vk_step *step, pt_vk_pass *pass)
+{
+    const pt_node *node = step->node;
+    bool is_conv = node->op == PT_OP_CONV;
+    pt_tensor x, result;
+    if (!pt_vk_has_many_cores(step->device) || !find_spatial_extents(node->in[0], &x) ||
+        !find_spatial_extents(node->out, &result))
+        return;
+    pt_window window =
+        pt_window_resolve(is_conv ? &node->attrs.conv.window : &node->attrs.pool.window,
+                          is_conv && node->attrs.conv.transposed, &x, &result);
+    pt_vk_table table = {0};
+    fill_window(&table, &x, &result, &window);
+    pass->key.constants[CONSTANT_KNOWN] |= 1U << ARGS;
+    for (int cell = 0; cell < AXES * WINDOW_STEP; cell++)
+        pass->key.constants[CONSTANT_FIRST_CELL + cell] =
+            (uint32_t)table.cells[cell % AXES][cell / AXES];
 }
 
 /* ---- Pool. There is a pass for each result. ---- */
@@ -74,6 +113,10 @@ static void describe_pool(pt_vk_step *step)
         pt_vk_set_option(pass, POOL_OPTION_INDEX, i);
         pt_vk_set_option(pass, POOL_OPTION_ADAPTIVE, node->attrs.pool.adaptive);
         pt_vk_set_option(pass, POOL_OPTION_COUNTS_PADDING, node->attrs.pool.counts_padding);
+        if (is_wide) {
+            pt_vk_know_window(step, pass);
+            pt_vk_know_extent(step, pass, SPATIAL_ARG_CHANNELS, pt_vk_last_extent(node->out));
+        }
     }
 }
 
@@ -139,7 +182,7 @@ static void record_resize(pt_vk_recorder *r)
     pt_vk_dispatch d = pt_vk_begin(r, 0);
     pt_vk_set_window(r, &d, x, result, NULL);
     for (int axis = 0; axis < x->rank - 2; axis++)
-        pt_vk_set_float(&row_of(&d, x, axis)[RESIZE_COLUMN_RATIO],
+        pt_vk_set_float(&row_of(&d.table, x, axis)[RESIZE_COLUMN_RATIO],
                         ratio_of(&r->step->node->attrs.resize, axis, x->shape[axis + 1],
                                  result->shape[axis + 1]));
     d.args[ARG_RANK] = x->rank - 2;

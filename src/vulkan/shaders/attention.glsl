@@ -10,10 +10,10 @@ OPTION(SAFE, ATTENTION_OPTION_SAFE, 0);
 OPTION(WIDE, ATTENTION_OPTION_WIDE, 0); /* The rows of q, k and v are whole, aligned vectors. */
 
 #define K X
-#define QUERIES args[ATTENTION_ARG_QUERIES]
-#define DEPTH args[ATTENTION_ARG_DEPTH]
-#define WIDTH args[ATTENTION_ARG_WIDTH]
-#define SCALE intBitsToFloat(args[ATTENTION_ARG_SCALE])
+#define QUERIES ARG(ATTENTION_ARG_QUERIES)
+#define DEPTH ARG(ATTENTION_ARG_DEPTH)
+#define WIDTH ARG(ATTENTION_ARG_WIDTH)
+#define SCALE intBitsToFloat(ARG(ATTENTION_ARG_SCALE))
 
 /* Where a head's operands start. */
 struct Head {
@@ -22,8 +22,8 @@ struct Head {
 
 Head head_of(int batch)
 {
-    int heads = args[ATTENTION_ARG_HEADS], head = peel(batch, heads);
-    int shared_head = head / args[ATTENTION_ARG_SHARING];
+    int heads = ARG(ATTENTION_ARG_HEADS), head = peel(batch, heads);
+    int shared_head = head / ARG(ATTENTION_ARG_SHARING);
     return Head(batch * stride(Q, 0) + head * stride(Q, 1),
                 batch * stride(K, 0) + shared_head * stride(K, 1),
                 batch * stride(V, 0) + shared_head * stride(V, 1),
@@ -33,7 +33,7 @@ Head head_of(int batch)
 
 int keys_seen(int query)
 {
-    int keys = args[ATTENTION_ARG_KEYS];
+    int keys = ARG(ATTENTION_ARG_KEYS);
     if (POSITION == 0)
         return keys;
     number given = load(POSITION, 0);
@@ -76,7 +76,7 @@ float blank_of(int query)
 
 void store_attention(Head head, int query, int column, float sum, float total)
 {
-    store_float(head.result + query * args[ATTENTION_ARG_HEADS] * WIDTH + column,
+    store_float(head.result + query * ARG(ATTENTION_ARG_HEADS) * WIDTH + column,
                 magnitude_bits(total) == 0 ? blank_of(query) : sum / total);
 }
 
@@ -88,7 +88,7 @@ vec4 weighted_mean(int query, vec4 sums, float total)
 /* Four columns, of which the first is there. A result in halves has wide rows. */
 void store_four(Head head, int query, int column, vec4 sums, float total)
 {
-    int position = head.result + query * args[ATTENTION_ARG_HEADS] * WIDTH + column;
+    int position = head.result + query * ARG(ATTENTION_ARG_HEADS) * WIDTH + column;
     vec4 means = weighted_mean(query, sums, total);
     if (WIDE != 0)
         store_floats(position, means);

@@ -111,6 +111,16 @@ int table(int row, int column)
     return cells[row * (TABLE_COLUMNS / 4) + column / 4][column & 3];
 }
 
+ivec3 table_column(int column)
+{
+    return ivec3(table(0, column), table(1, column), table(2, column));
+}
+
+/* For what known.glsl may know ahead. A window has three spatial axes, and one of a tensor with
+ * only two has a first of extent 1. */
+#define ARG(n) args[n]
+#define WINDOW(column) table_column(column)
+
 int stride(uint operand, int axis)
 {
     return table(axis, int(operand & 15));
@@ -182,9 +192,13 @@ float real_of(uint dtype, uint bits)
 /* Rounds to the nearest, which a device's own packing need not do. */
 uint pack_halves(vec2 values)
 {
+#ifdef PACKS_TO_NEAREST
+    return packHalf2x16(values);
+#else
     uvec2 bits = floatBitsToUint(values), rounded = bits + 0xfff + (bits >> 13 & 1) & ~0x1fffu;
     bvec2 is_nan = greaterThan(bits << 1, uvec2(0xff000000));
     return packHalf2x16(uintBitsToFloat(mix(rounded, bits, is_nan)));
+#endif
 }
 
 uvec2 pack_halves(vec4 values)

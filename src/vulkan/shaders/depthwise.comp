@@ -2,6 +2,7 @@
 /* A convolution whose outputs each read one channel. It counts as one group whose depth is the
  * taps, and a thread has four outputs of a pixel. */
 #include "common.glsl"
+#include "known.glsl"
 #include "real_product.glsl"
 
 OPTION(TURN, PRODUCT_OPTION_TILE, 1); /* The taps that are loaded together. It divides them. */
@@ -12,7 +13,7 @@ vec4 load_channels(int position, int quad)
 {
     if (WIDE_X != 0)
         return load_reals(X, position + 4 * quad);
-    ivec4 channels = min(4 * quad + ivec4(0, 1, 2, 3), COLUMNS - 1) / args[PRODUCT_ARG_MULTIPLIER];
+    ivec4 channels = min(4 * quad + ivec4(0, 1, 2, 3), COLUMNS - 1) / ARG(PRODUCT_ARG_MULTIPLIER);
     vec4 values;
     [[unroll]] for (int i = 0; i < 4; i++)
         values[i] = load_real(X, position + channels[i]);
@@ -22,7 +23,7 @@ vec4 load_channels(int position, int quad)
 void main()
 {
     int row = global_index();
-    if (row >= args[ARG_COUNT])
+    if (row >= ARG(ARG_COUNT))
         return;
     int quad = peel(row, QUADS);
     Matrix m = matrix_of(0);

@@ -3,6 +3,7 @@
  * result and a few fours of its channels. Each thread expands one pixel that the tile's windows
  * cover into shared memory, and then the windows are summed from there. */
 #include "common.glsl"
+#include "known.glsl"
 #include "real.glsl"
 #include "window.glsl"
 
@@ -23,7 +24,7 @@ OPTION(SHARED_PIXELS, EXPAND_OPTION_SHARED_PIXELS, 1);
 OPTION(SHARED_WEIGHTS, EXPAND_OPTION_SHARED_WEIGHTS, 1);
 ACTIVATION(expanded, ACTIVATION_OPTION_FIRST)
 
-#define CHANNELS args[EXPAND_ARG_CHANNELS]
+#define CHANNELS ARG(EXPAND_ARG_CHANNELS)
 
 const int SPAN = (TILE - 1) * STRIDE + SIZE; /* Of the pixels that a tile covers. */
 const int PITCH = QUADS | 1;                 /* Odd, against bank conflicts. */
@@ -114,13 +115,13 @@ void main()
     int image = group_index(), self = local_index();
     if (image >= group_count)
         return;
-    ivec2 extents = window(WINDOW_OUTPUT).yz, origin;
+    ivec2 extents = WINDOW(WINDOW_OUTPUT).yz, origin;
     first_channel = peel_tile(image, CHANNELS, 4 * QUADS);
     origin.y = peel_tile(image, extents.y, TILE);
     origin.x = peel_tile(image, extents.x, TILE);
 
-    ivec3 own = ivec3(0, origin * STRIDE + ivec2(self / SPAN, self % SPAN)) - window(WINDOW_BEFORE);
-    bool has_pixel = self < SPAN * SPAN && all(lessThan(uvec3(own), uvec3(window(WINDOW_INPUT))));
+    ivec3 own = ivec3(0, origin * STRIDE + ivec2(self / SPAN, self % SPAN)) - WINDOW(WINDOW_BEFORE);
+    bool has_pixel = self < SPAN * SPAN && all(lessThan(uvec3(own), uvec3(WINDOW(WINDOW_INPUT))));
     int start = has_pixel ? input_pixel(image, own) * DEPTH : 0;
     load_turn(start);
     stage_weights();

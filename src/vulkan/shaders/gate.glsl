@@ -4,17 +4,18 @@
  * The threads form a grid. One across has four channels, and one down has some of the pixels and,
  * in each turn, four hidden units. So each product is a merge along one side of the grid. */
 #include "common.glsl"
+#include "known.glsl"
 #include "real.glsl"
 
 OPERAND(W, GATE_W);
 OPERAND(BIAS, GATE_BIAS);
 OPTION(TURNS, GATE_OPTION_TURNS, 1);
 
-#define PIXELS args[GATE_ARG_PIXELS]
-#define CHANNELS args[GATE_ARG_CHANNELS]
-#define HIDDEN args[GATE_ARG_HIDDEN]
+#define PIXELS ARG(GATE_ARG_PIXELS)
+#define CHANNELS ARG(GATE_ARG_CHANNELS)
+#define HIDDEN ARG(GATE_ARG_HIDDEN)
 #define HIDDEN_QUADS ((HIDDEN + 3) >> 2)
-#define SHARES args[GATE_ARG_SHARES]
+#define SHARES ARG(GATE_ARG_SHARES)
 
 #define Partial vec4
 #include "lanes.glsl"
@@ -34,8 +35,8 @@ void find_place()
     across = peel(down, GATE_ACROSS);
     image = group_index();
     int own = 4 * across + peel_tile(image, CHANNELS, 4 * GATE_ACROSS);
-    first_pixel = peel_tile(image, PIXELS, args[GATE_ARG_PART_LENGTH]);
-    end_pixel = min(first_pixel + args[GATE_ARG_PART_LENGTH], PIXELS);
+    first_pixel = peel_tile(image, PIXELS, ARG(GATE_ARG_PART_LENGTH));
+    end_pixel = min(first_pixel + ARG(GATE_ARG_PART_LENGTH), PIXELS);
     channel = min(own, CHANNELS - 4);
     has_channels = own == channel;
 }

@@ -5,29 +5,7 @@
  * asked for before x is needed. While they travel, a workgroup has the time to normalize and
  * quantize the row for itself, which saves the dispatches that would have done so. */
 #include "common.glsl"
-
-OPTION(FIXED_DEPTH, MATVEC_OPTION_DEPTH, 0);
-OPTION(FIXED_COLUMNS, MATVEC_OPTION_COLUMNS, 0);
-OPTION(FIXED_BLOCK, MATVEC_OPTION_BLOCK, 0);
-OPTION(FIXED_LANES, MATVEC_OPTION_LANES, 0);
-
-/* The instructions run once, by few threads, so each division that is folded away shows. */
-int known_arg(int n)
-{
-    switch (FIXED_DEPTH != 0 ? n : -1) {
-    case ARG_RANK: return 0;
-    case PRODUCT_ARG_DEPTH: return FIXED_DEPTH;
-    case PRODUCT_ARG_COLUMNS: return FIXED_COLUMNS;
-    case PRODUCT_ARG_GROUPS: return 1;
-    case PRODUCT_ARG_QUAD_STEP: return 4 * FIXED_DEPTH;
-    case PRODUCT_ARG_DEPTH_STEP: return 4;
-    case PRODUCT_ARG_BLOCK: return FIXED_BLOCK;
-    case PRODUCT_ARG_LANES: return FIXED_LANES;
-    default: return args[n];
-    }
-}
-
-#define ARG(n) known_arg(n)
+#include "known.glsl"
 #include "real_product.glsl"
 
 #include "attention_parts.glsl"
@@ -217,7 +195,7 @@ void main()
     int row = ROWS > 1 ? peel(index, ROWS) : 0, teams = GROUP_SIZE / lanes;
     int own_quad = peel_tile(index, QUADS, teams) + local_index() / lanes;
     int quad = min(own_quad, QUADS - 1);
-    Matrix m = matrix_of(FIXED_DEPTH != 0 ? 0 : index);
+    Matrix m = matrix_of(AXES == 0 && ARG(ARG_RANK) == 0 ? 0 : index);
     from = row_of(m, row);
     team = Team(local_index(), GROUP_SIZE, DEPTH);
     begin_row();

@@ -1,5 +1,6 @@
 /* Layer or RMS norm with its epilogue, with a team of threads for each row. */
 #include "common.glsl"
+#include "known.glsl"
 #include "real.glsl"
 
 #include "epilogue.glsl"
@@ -21,11 +22,11 @@ void hold(int first)
 
 void main()
 {
-    int lanes = args[ROW_ARG_LANES], own_row = global_index();
-    team = Team(peel(own_row, lanes), lanes, args[ROW_ARG_LENGTH]);
-    row = min(own_row, args[ARG_COUNT] - 1);
+    int lanes = ARG(ROW_ARG_LANES), own_row = global_index();
+    team = Team(peel(own_row, lanes), lanes, ARG(ROW_ARG_LENGTH));
+    row = min(own_row, ARG(ARG_COUNT) - 1);
     begin_row();
-    vec2 norm = measure_norm(RMS != 0, intBitsToFloat(args[ROW_ARG_EPSILON]));
+    vec2 norm = measure_norm(RMS != 0, intBitsToFloat(ARG(ROW_ARG_EPSILON)));
     EACH_CHUNK(first) {
         EACH_HELD(i) {
             if (own_row == row && column_of(first, i) < team.columns)

@@ -11,17 +11,17 @@ struct Taps {
 
 Taps taps_of(ivec3 at)
 {
-    ivec3 extents = window(WINDOW_INPUT);
+    ivec3 extents = WINDOW(WINDOW_INPUT);
     if (ADAPTIVE != 0) {
-        ivec3 outputs = window(WINDOW_OUTPUT), first = at * extents / outputs;
+        ivec3 outputs = WINDOW(WINDOW_OUTPUT), first = at * extents / outputs;
         ivec3 count = ((at + 1) * extents + outputs - 1) / outputs - first;
         return Taps(first, count, ivec3(1), count);
     }
-    ivec3 step = window(WINDOW_DILATION), size = window(WINDOW_SIZE);
-    ivec3 corner = at * window(WINDOW_STRIDE) - window(WINDOW_BEFORE);
+    ivec3 step = WINDOW(WINDOW_DILATION), size = WINDOW(WINDOW_SIZE);
+    ivec3 corner = at * WINDOW(WINDOW_STRIDE) - WINDOW(WINDOW_BEFORE);
     ivec3 skipped = (max(-corner, 0) + step - 1) / step;
     ivec3 reached = min((max(extents - corner, 0) + step - 1) / step, size);
-    ivec3 padded = min((max(extents + window(WINDOW_AFTER) - corner, 0) + step - 1) / step, size);
+    ivec3 padded = min((max(extents + WINDOW(WINDOW_AFTER) - corner, 0) + step - 1) / step, size);
     return Taps(corner + skipped * step, max(reached - skipped, 0), step, padded);
 }
 

@@ -1,6 +1,7 @@
 #version 450
 /* The maximum or the mean of a window of floats, with a thread for four channels. */
 #include "common.glsl"
+#include "known.glsl"
 #include "real.glsl"
 #include "window.glsl"
 
@@ -10,8 +11,8 @@ OPTION(TURN, POOL_OPTION_TURN, 1); /* The taps that are loaded together. */
 
 void main()
 {
-    int image = global_index(), channels = args[SPATIAL_ARG_CHANNELS];
-    if (image >= args[ARG_COUNT])
+    int image = global_index(), channels = ARG(SPATIAL_ARG_CHANNELS);
+    if (image >= ARG(ARG_COUNT))
         return;
     int channel = peel_tile(image, channels, 4);
     Taps taps = taps_of(peel_output(image));

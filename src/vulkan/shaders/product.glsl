@@ -21,11 +21,7 @@ OPTION(TRANSPOSED, PRODUCT_OPTION_TRANSPOSED, 0);
 OPTION(BLOCKED, PRODUCT_OPTION_BLOCKED, 0);
 OPTION(SPLIT, PRODUCT_OPTION_SPLIT, 0);
 OPTION(FEW_CHANNELS, PRODUCT_OPTION_FEW_CHANNELS, 0);
-
-/* A shader may know some of the args when it is compiled. */
-#ifndef ARG
-#define ARG(n) args[n]
-#endif
+OPTION(SIBLINGS, PRODUCT_OPTION_SIBLINGS, 0);
 
 #define ROWS ARG(PRODUCT_ARG_ROWS)
 #define COLUMNS ARG(PRODUCT_ARG_COLUMNS)
@@ -37,13 +33,17 @@ OPTION(FEW_CHANNELS, PRODUCT_OPTION_FEW_CHANNELS, 0);
 /* One product of the batch: where its operands start, and its first row and group in the result. */
 struct Matrix {
     int x, w, row, group;
+    int bias, result; /* Where a sibling's start. The first is -1 if it has none. */
 };
 
 Matrix matrix_of(int index)
 {
+    if (SIBLINGS != 0)
+        return Matrix(0, table(index, OPERAND_X + PT_PRODUCT_W), 0, 0,
+                      table(index, OPERAND_X + PT_PRODUCT_BIAS), table(index, OPERAND_RESULT));
     if (AXES != 0)
-        return Matrix(index * CHANNELS, index * QUADS * ARG(PRODUCT_ARG_QUAD_STEP), 0, index);
-    Matrix m = Matrix(0, 0, index * ROWS, 0);
+        return Matrix(index * CHANNELS, index * QUADS * ARG(PRODUCT_ARG_QUAD_STEP), 0, index, 0, 0);
+    Matrix m = Matrix(0, 0, index * ROWS, 0, 0, 0);
     for (int axis = ARG(ARG_RANK) - 1; axis >= 0; axis--) {
         int coordinate = peel(index, table(axis, EXTENT_COLUMN));
         m.x += coordinate * table(axis, OPERAND_X);
@@ -86,7 +86,7 @@ struct Row {
 
 int pixel_offset(ivec3 at)
 {
-    ivec3 offsets = at * window(WINDOW_STEP);
+    ivec3 offsets = at * table_column(WINDOW_STEP);
     return (AXES == 3 ? offsets.x : 0) + offsets.y + offsets.z;
 }
 
@@ -100,33 +100,44 @@ Row row_of(Matrix m, int row)
     float zero = x_zero_of(row);
     if (AXES == 0)
         return Row(m.x + row * DEPTH, ivec3(0), zero);
-    ivec3 at = ivec3(0), extents = window(WINDOW_OUTPUT), before = window(WINDOW_BEFORE);
+    ivec3 at = ivec3(0), extents = WINDOW(WINDOW_OUTPUT), before = WINDOW(WINDOW_BEFORE);
     [[unroll]] for (int axis = 2; axis >= 3 - AXES; axis--)
         at[axis] = peel(row, extents[axis]);
     int image = m.x + row * table(WINDOW_IMAGE_ROW, WINDOW_STEP);
     if (TRANSPOSED != 0)
         return Row(image, at + before, zero);
-    ivec3 corner = at * window(WINDOW_STRIDE) - before;
+    ivec3 corner = at * WINDOW(WINDOW_STRIDE) - before;
     return Row(image + pixel_offset(corner), corner, zero);
 }
 
-/* Where a tap's first channel is in x, or -1 if the tap meets padding. */
-int tap_position(Row row, int tap)
+/* From a window's first tap. */
+ivec3 shift_of(int tap)
 {
     ivec3 shift;
     shift.z = peel(tap, SIZE_2);
     shift.y = AXES == 3 ? peel(tap, SIZE_1) : tap;
     shift.x = AXES == 3 ? tap : 0;
-    shift *= window(WINDOW_DILATION);
+    return shift * WINDOW(WINDOW_DILATION);
+}
+
+bool is_inside(ivec3 at)
+{
+    bvec3 inside = lessThan(uvec3(at), uvec3(WINDOW(WINDOW_INPUT)));
+    return (AXES != 3 || inside.x) && all(inside.yz);
+}
+
+/* Where a tap's first channel is in x, or -1 if the tap meets padding. */
+int tap_position(Row row, int tap)
+{
+    ivec3 shift = shift_of(tap);
     ivec3 at = TRANSPOSED != 0 ? row.corner - shift : row.corner + shift;
     if (TRANSPOSED != 0) {
         ivec3 spread = at;
-        shift = at = max(spread, 0) / window(WINDOW_STRIDE);
-        if (at * window(WINDOW_STRIDE) != spread)
+        shift = at = max(spread, 0) / WINDOW(WINDOW_STRIDE);
+        if (at * WINDOW(WINDOW_STRIDE) != spread)
             return -1;
     }
-    bvec3 inside = lessThan(uvec3(at), uvec3(window(WINDOW_INPUT)));
-    return (AXES != 3 || inside.x) && all(inside.yz) ? row.start + pixel_offset(shift) : -1;
+    return is_inside(at) ? row.start + pixel_offset(shift) : -1;
 }
 
 int x_position(Row row, int k)

@@ -50,9 +50,11 @@ Ending load_ending(Matrix m, int row, int quad)
     vec4 scale = BLOCKED == 0 && W_SCALE != 0 ? load_reals(W_SCALE, parameter) : vec4(1);
     if (X_SCALE != 0)
         scale *= load_float(X_SCALE, row / args[PRODUCT_ARG_SCALED_ROWS]);
-    return Ending(scale, BIAS != 0 ? load_reals(BIAS, parameter) : vec4(0),
-                  open_outlet(m.row + row, m.group * COLUMNS + 4 * quad, GROUPS * COLUMNS,
-                              COLUMNS - 4 * quad));
+    vec4 bias = BIAS != 0 && m.bias >= 0 ? load_reals(BIAS, m.bias + parameter) : vec4(0);
+    Outlet outlet = open_outlet(m.row + row, m.group * COLUMNS + 4 * quad, GROUPS * COLUMNS,
+                                COLUMNS - 4 * quad);
+    outlet.position += m.result;
+    return Ending(scale, bias, outlet);
 }
 
 void finish(Ending ending, vec4 sums)

@@ -10,8 +10,8 @@ OPTION(SAMPLING, RESIZE_OPTION_SAMPLING, 0);
 number element(int image)
 {
     int channels = args[SPATIAL_ARG_CHANNELS], channel = peel(image, channels);
-    vec3 ratio = intBitsToFloat(window(RESIZE_COLUMN_RATIO)), own = vec3(peel_output(image));
-    ivec3 last = window(WINDOW_INPUT) - 1;
+    vec3 ratio = intBitsToFloat(table_column(RESIZE_COLUMN_RATIO)), own = vec3(peel_output(image));
+    ivec3 last = WINDOW(WINDOW_INPUT) - 1;
     float shift = SAMPLING == PT_SAMPLING_CENTERS ? 0.5 : 0;
     precise vec3 place = (own + shift) * ratio - shift;
     precise vec3 nearest = place + (INTERPOLATION == PT_NEAREST_ROUND ? 0.5 : 0);

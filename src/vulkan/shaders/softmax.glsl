@@ -1,5 +1,6 @@
 /* Softmax, or its logarithm, with a team of threads for each row. */
 #include "common.glsl"
+#include "known.glsl"
 #include "real.glsl"
 
 #include "epilogue.glsl"
@@ -57,9 +58,9 @@ vec4 shares_of(vec4 values, float peak, float total)
 
 void main()
 {
-    int lanes = args[ROW_ARG_LANES], own_row = global_index();
-    team = Team(peel(own_row, lanes), lanes, args[ROW_ARG_LENGTH]);
-    row = min(own_row, args[ARG_COUNT] - 1);
+    int lanes = ARG(ROW_ARG_LANES), own_row = global_index();
+    team = Team(peel(own_row, lanes), lanes, ARG(ROW_ARG_LENGTH));
+    row = min(own_row, ARG(ARG_COUNT) - 1);
     begin_row();
     float peak = find_peak(), sum = sum_weights(peak), total = LOG != 0 ? logarithm(sum) : sum;
     EACH_CHUNK(first) {
