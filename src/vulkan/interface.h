@@ -27,8 +27,7 @@ enum {
     CONSTANT_STEP_COUNT = OPERANDS,
     CONSTANT_FIRST_STEP,
     CONSTANT_FIRST_OPTION = CONSTANT_FIRST_STEP + 12,
-    CONSTANT_KNOWN =
-        CONSTANT_FIRST_OPTION + OPTIONS, /* A bit for each arg, and then the window's. */
+    CONSTANT_KNOWN = CONSTANT_FIRST_OPTION + OPTIONS, /* A bit for each arg, then the window. */
     CONSTANT_FIRST_ARG,
     CONSTANT_FIRST_CELL = CONSTANT_FIRST_ARG + ARGS, /* The window's, column by column. */
     CONSTANTS = CONSTANT_FIRST_CELL + 3 * 7,

@@ -124,8 +124,7 @@ static inline void pt_vk_know_arg(pt_vk_pass *pass, int arg, int64_t value)
     pass->key.constants[CONSTANT_FIRST_ARG + arg] = (uint32_t)value;
 }
 
-/* The same for an arg that is an extent, unless that varies. A software device has no use for it.
- */
+/* The same for an extent, unless it varies. A software device would only compile more. */
 static inline void pt_vk_know_extent(const pt_vk_step *step, pt_vk_pass *pass, int arg,
                                      pt_int extent)
 {

@@ -4,6 +4,7 @@
 #include "validation.h"
 #include "vulkan/buffer.h"
 #include "vulkan/pipeline.h"
+#include "vulkan/probe.h"
 
 #include <stdlib.h>
 
@@ -86,6 +87,7 @@ static bool is_really_unified;
 static int watch(void **state)
 {
     pt_vk_device *device = vulkan_of(*state);
+    assert_int_equal(pt_vk_probe(device, NULL), PTERON_OK); /* Its dispatch is not a test's. */
     real = device->vk;
     real_limits = device->limits;
     real_buffer_size = device->backend.max_buffer_size;

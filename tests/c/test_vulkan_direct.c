@@ -119,6 +119,20 @@ static void weights_in_panels_match(void **state)
     test_compare_in_halves(*state, layer_of_any_rows, NULL, 0);
 }
 
+static void conv_of_no_channels(test_builder *t)
+{
+    pt_value *x = test_input(t, PTERON_FLOAT32, SHAPE(t, 1, 8, 8, 0), -1, 1);
+    pt_value *w = test_constant(t, PTERON_FLOAT32, SHAPE(t, 8, 5, 5, 0), -1, 1);
+    pt_value *bias = test_constant(t, PTERON_FLOAT32, SHAPE(t, 8), -1, 1);
+    pt_output(t->g, pt_conv(t->g, x, w, bias, &(pt_conv_attrs){0}));
+}
+
+static void empty_weights_are_left_to_the_plain_tiles(void **state)
+{
+    assert_int_equal(count_passes(state, PT_VK_TILES, conv_of_no_channels, NULL), 1);
+    test_compare_in_halves(*state, conv_of_no_channels, NULL, 0);
+}
+
 /* Leaves the device with a count of cores at which those sizes get a tile. With none, they get any
  * tile whose depth is split. */
 static test_layer_sizes find_sizes(pt_vk_device *device, const pt_vk_direct_tile *tile)
@@ -197,6 +211,19 @@ static void attention_matches(void **state)
     device->limits = own;
 }
 
+static void long_heads_with_many_keys_take_a_workgroups_matrices(void **state)
+{
+    if (is_software(state))
+        skip();
+    const attention_sizes sizes = {2, 70, 1100, 80, 80};
+    pt_vk_device *device = vulkan_of(state);
+    pt_vk_limits own = device->limits;
+    device->limits.cores = 4;
+    assert_int_equal(count_passes(state, PT_VK_ATTENTION_NV2, sized_attention, &sizes), 1);
+    test_compare_in_halves(*state, sized_attention, &sizes, 0);
+    device->limits = own;
+}
+
 /* An argument picks tests by name, with * for any letters. */
 int main(int argc, char **argv)
 {
@@ -207,8 +234,10 @@ int main(int argc, char **argv)
         VALIDATED_TEST(layers_match),
         VALIDATED_TEST(families_match),
         VALIDATED_TEST(weights_in_panels_match),
+        VALIDATED_TEST(empty_weights_are_left_to_the_plain_tiles),
         VALIDATED_TEST(every_tile_matches),
         VALIDATED_TEST(attention_matches),
+        VALIDATED_TEST(long_heads_with_many_keys_take_a_workgroups_matrices),
     };
     return cmocka_run_group_tests(tests, open_direct, test_validation_stop);
 }

@@ -135,7 +135,8 @@ enum {
 static int64_t round_of(const pt_vk_device *device, const pt_vk_direct_tile *tile)
 {
     int64_t room = tile->grid.deep > 1 ? pt_vk_room_of_grid(device, tile->grid) : RESULTS_A_ROUND;
-    return pt_ceil_div(tile->bands, pt_ceil_div(tile->bands, room / 2 / tile->panels));
+    int64_t rounds = 1 + (tile->bands - 1) / (room / 2 / tile->panels);
+    return pt_ceil_div(tile->bands, rounds);
 }
 
 static int64_t stretches_ahead(const pt_vk_device *device, const pt_vk_matrix_job *job,

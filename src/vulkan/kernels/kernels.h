@@ -62,8 +62,7 @@ void pt_vk_emit_epilogue(pt_vk_recorder *r, size_t pass, const pt_vk_view *compu
 void pt_vk_set_window(pt_vk_recorder *r, pt_vk_dispatch *d, const pt_tensor *x,
                       const pt_tensor *result, const pt_window *window);
 
-/* Lets a pass know that much of a conv's or a pool's table ahead, if its spatial extents are fixed.
- */
+/* Lets a pass know a conv's or a pool's window ahead, if the spatial extents are fixed. */
 void pt_vk_know_window(const pt_vk_step *step, pt_vk_pass *pass);
 
 static inline pt_int pt_vk_last_extent(const pt_value *v)

@@ -27,8 +27,7 @@ void pt_vk_fit_matrices(const pt_vk_device *device, pt_vk_pass *pass, const pt_v
 
 pt_vk_cut pt_vk_cut_matrices(const pt_vk_device *device, const pt_vk_pass *pass, pt_vk_sizes sizes);
 
-/* Typical sizes, of which the last two are the only ones. The heads are those of the whole batch.
- */
+/* The first three are typical, and the heads are those of the whole batch. */
 typedef struct pt_vk_attention_job {
     int64_t heads, queries, keys, features, width;
 } pt_vk_attention_job;

@@ -4,6 +4,9 @@
 
 enum { GRANULE = 16, MOST_FEATURES = 128, TYPICAL_TOKENS = 128 };
 
+/* A longer head leaves the direct shader too few registers to reuse its keys. */
+enum { MOST_SHORT_FEATURES = 64 };
+
 typedef struct tile {
     pt_vk_shader shader;
     int queries, keys, threads;
@@ -76,13 +79,8 @@ static const tile *choose_tile(const pt_vk_step *step, const pt_vk_attention_job
     return NULL;
 }
 
-static void fit_staged(const pt_vk_step *step, pt_vk_pass *pass, const pt_vk_attention_job *job)
+static void set_tile(const pt_vk_step *step, pt_vk_pass *pass, const tile *t, head h)
 {
-    head h = {(int)pt_round_up((size_t)job->features, GRANULE),
-              (int)pt_round_up((size_t)job->width, GRANULE)};
-    const tile *t = choose_tile(step, job, h);
-    if (!t)
-        return;
     pass->key.shader = t->shader;
     pt_vk_set_option(pass, MATRIX_OPTION_THREADS, t->threads);
     pt_vk_set_option(pass, MATRIX_OPTION_ROWS, t->queries);
@@ -115,6 +113,13 @@ void pt_vk_fit_matrix_attention(const pt_vk_step *step, pt_vk_pass *pass)
     pt_vk_attention_job job = {
         typical(q[PT_BATCH], 1) * typical(q[PT_HEADS], 1), typical(q[PT_TOKENS], TYPICAL_TOKENS),
         typical(v[PT_TOKENS], TYPICAL_TOKENS), q[PT_FEATURES]->offset, v[PT_FEATURES]->offset};
-    if (!step->device->mates || !pt_vk_fit_direct_attention(step, pass, &job))
-        fit_staged(step, pass, &job);
+    head h = {(int)pt_round_up((size_t)job.features, GRANULE),
+              (int)pt_round_up((size_t)job.width, GRANULE)};
+    const tile *t = choose_tile(step, &job, h);
+    bool beats_direct =
+        t && t->shader == PT_VK_ATTENTION_NV2 && pt_max(h.features, h.width) > MOST_SHORT_FEATURES;
+    if (step->device->mates && !beats_direct && pt_vk_fit_direct_attention(step, pass, &job))
+        return;
+    if (t)
+        set_tile(step, pass, t, h);
 }

@@ -24,6 +24,7 @@ typedef struct form {
     bool is_conv, is_exact, is_depthwise;
     bool has_window; /* A conv without one is a matmul of its pixels. */
     bool is_packed;  /* Its weights. */
+    bool is_sized; /* They are packed and not empty, so all typical sizes but the rows are true. */
     bool wide_x, wide_result;
     bool has_one_zero; /* For all its weights, which is then an arg and not an operand. */
     double zero;
@@ -55,6 +56,7 @@ static form form_of(const pt_node *node)
     f.is_depthwise = f.groups > 1 && pt_int_is(pt_vk_last_extent(w), 1) && !f.is_exact;
     f.has_window = !pt_is_pointwise(node);
     f.is_packed = (f.is_conv || w->shape.rank == 2) && pt_constant_tensor(w, &constant);
+    f.is_sized = f.is_packed && pt_tensor_count(&constant) > 0;
     f.has_one_zero = node->in[PT_PRODUCT_W_ZERO] && pt_is_integer(w->dtype) &&
                      pt_is_uniform(node->in[PT_PRODUCT_W_ZERO], &f.zero);
     f.groups = f.is_depthwise ? 1 : f.groups;
@@ -145,9 +147,8 @@ static bool may_use_matrices(const pt_vk_step *step, const form *f)
 static bool has_w_in_halves(const pt_vk_step *step, const form *f)
 {
     const pt_node *node = step->node;
-    return may_use_matrices(step, f) && f->is_packed &&
-           pt_is_float(node->in[PT_PRODUCT_W]->dtype) && !pt_vk_is_blocked(node) &&
-           !node->in[PT_PRODUCT_W_ZERO];
+    return may_use_matrices(step, f) && f->is_sized && pt_is_float(node->in[PT_PRODUCT_W]->dtype) &&
+           !pt_vk_is_blocked(node) && !node->in[PT_PRODUCT_W_ZERO];
 }
 
 /* A matvec wants panels, which the direct shader can take if they are whole octets deep. */
@@ -249,9 +250,11 @@ static void add_finishing(const pt_vk_step *step, pt_vk_pass *pass, const form *
     pt_vk_add_epilogue(step, pass, f->wide_result);
 }
 
-/* For a shader that includes known.glsl, and whose weights are packed. Then only the rows vary. */
+/* For a shader that includes known.glsl. */
 static void know_sizes(const pt_vk_step *step, pt_vk_pass *pass, const form *f)
 {
+    if (!f->is_sized || !pt_vk_has_many_cores(step->device))
+        return;
     const pt_node *node = step->node;
     pt_vk_sizes sizes = typical_sizes(node, f);
     int64_t channels = f->is_depthwise ? node->attrs.conv.groups
@@ -389,10 +392,10 @@ static void describe(pt_vk_step *step)
     if (f.is_exact || f.is_depthwise) {
         pt_vk_pass *pass = add_summing(step, MAIN, f.is_exact ? PT_VK_EXACT : PT_VK_DEPTHWISE, &f);
         add_finishing(step, pass, &f);
-        if (f.is_depthwise)
+        if (f.is_depthwise) {
             pt_vk_set_option(pass, PRODUCT_OPTION_TILE, taps_a_turn(step->device, node));
-        if (f.is_depthwise && f.is_packed && pt_vk_has_many_cores(step->device))
             know_sizes(step, pass, &f);
+        }
         return;
     }
     if (may_have_few_rows(node))
