@@ -135,7 +135,9 @@ enum {
 static int64_t round_of(const pt_vk_device *device, const pt_vk_direct_tile *tile)
 {
     int64_t room = tile->grid.deep > 1 ? pt_vk_room_of_grid(device, tile->grid) : RESULTS_A_ROUND;
-    int64_t rounds = 1 + (tile->bands - 1) / (room / 2 / tile->panels);
+    int64_t rounds = 1;
+    while (2 * tile->panels * pt_ceil_div(tile->bands, rounds) > room)
+        rounds++;
     return pt_ceil_div(tile->bands, rounds);
 }
 
