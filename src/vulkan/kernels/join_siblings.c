@@ -15,9 +15,10 @@ static bool may_be_sibling(const pt_step *step)
 
 static bool are_siblings(const pt_step *a, const pt_step *b)
 {
+    if (!may_be_sibling(a) || !may_be_sibling(b))
+        return false;
     const pt_value *w = a->node->in[PT_PRODUCT_W], *other = b->node->in[PT_PRODUCT_W];
-    return may_be_sibling(a) && may_be_sibling(b) &&
-           a->node->in[PT_PRODUCT_X] == b->node->in[PT_PRODUCT_X] && w->dtype == other->dtype &&
+    return a->node->in[PT_PRODUCT_X] == b->node->in[PT_PRODUCT_X] && w->dtype == other->dtype &&
            pt_shape_same(&w->shape, &other->shape) && a->claim.rounds == b->claim.rounds;
 }
 
