@@ -87,11 +87,6 @@ static int64_t count_stretches(const pt_vk_device *device, pt_vk_direct_choice c
            pt_vk_lane_sizes_of(device->mates).stretch;
 }
 
-static int64_t count_tiles(pt_vk_sizes sizes, int64_t rows, int64_t columns)
-{
-    return sizes.batch * pt_ceil_div(sizes.rows, rows) * pt_ceil_div(sizes.columns, columns);
-}
-
 /* A core is bound by all that its subgroups do, or by how long each takes. */
 static double cost_of(const pt_vk_device *device, const pt_vk_matrix_job *job,
                       pt_vk_direct_choice c)
@@ -100,8 +95,8 @@ static double cost_of(const pt_vk_device *device, const pt_vk_matrix_job *job,
     pt_vk_sizes own = sizes_of(device, c, job->sizes.depth);
     double bands = c.tile->bands, panels = c.tile->panels;
     double stretches = (double)count_stretches(device, c, job->sizes.depth);
-    double each = (double)pt_ceil_div(count_tiles(job->sizes, own.rows, own.columns) * c.splits,
-                                      device->limits.cores);
+    double each = (double)pt_ceil_div(
+        pt_vk_count_tiles(job->sizes, own.rows, own.columns) * c.splits, device->limits.cores);
     int x_load = !job->x_in_octets ? GATHERED_LOAD : job->has_window ? WINDOW_LOAD : 0;
     double share = stretches * (panels * PANEL_LOAD + bands * x_load) +
                    bands * panels * ((grid.deep > 1) * HANDING + (double)ENDING / grid.deep);
@@ -175,7 +170,7 @@ void pt_vk_fit_direct(const pt_vk_step *step, pt_vk_pass *pass, const pt_vk_matr
 pt_vk_cut pt_vk_cut_direct(const pt_vk_pass *pass, pt_vk_sizes sizes)
 {
     int64_t turn = pt_vk_option(pass, MATRIX_OPTION_TURN);
-    int64_t tiles = count_tiles(sizes, pt_vk_option(pass, MATRIX_OPTION_ROWS),
-                                pt_vk_option(pass, MATRIX_OPTION_COLUMNS));
+    int64_t tiles = pt_vk_count_tiles(sizes, pt_vk_option(pass, MATRIX_OPTION_ROWS),
+                                      pt_vk_option(pass, MATRIX_OPTION_COLUMNS));
     return (pt_vk_cut){tiles, turn, pt_ceil_div(sizes.depth, turn)};
 }

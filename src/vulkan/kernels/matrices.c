@@ -97,12 +97,6 @@ static bool fits(const pt_vk_device *device, const pt_vk_matrix_tile *tile,
            shared_vectors(device, tile) * PT_VK_VECTOR_BYTES <= can->shared_bytes;
 }
 
-static int64_t count_tiles(const pt_vk_matrix_tile *tile, pt_vk_sizes sizes)
-{
-    return sizes.batch * pt_ceil_div(sizes.rows, tile->rows) *
-           pt_ceil_div(sizes.columns, tile->columns);
-}
-
 static double cost_of(const pt_vk_device *device, const pt_vk_pass *pass,
                       const pt_vk_matrix_tile *tile, pt_vk_sizes sizes, int64_t splits)
 {
@@ -115,7 +109,8 @@ static double cost_of(const pt_vk_device *device, const pt_vk_pass *pass,
     double work =
         waits * reach * (tile->rows * x_load + tile->columns * w_load + area / 256 * FRAGMENT) +
         area * (tile->deep * SUM + (splits > 1) * PARTIAL_SUM);
-    int64_t each = pt_ceil_div(count_tiles(tile, sizes) * splits, device->limits.cores);
+    int64_t each = pt_ceil_div(pt_vk_count_tiles(sizes, tile->rows, tile->columns) * splits,
+                               device->limits.cores);
     return (double)each * work +
            (double)pt_ceil_div(each, tile->resident) * (START + waits * LATENCY) +
            (splits > 1) * JOIN;
@@ -193,6 +188,6 @@ void pt_vk_fit_matrices(const pt_vk_device *device, pt_vk_pass *pass, const pt_v
 pt_vk_cut pt_vk_cut_matrices(const pt_vk_device *device, const pt_vk_pass *pass, pt_vk_sizes sizes)
 {
     const pt_vk_matrix_tile *tile = &pt_vk_matrix_tiles[pt_vk_option(pass, MATRIX_OPTION_CHOICE)];
-    return (pt_vk_cut){count_tiles(tile, sizes), (int64_t)tile->turn * tile->ahead,
-                       choose_splits(device, pass, tile, sizes)};
+    return (pt_vk_cut){pt_vk_count_tiles(sizes, tile->rows, tile->columns),
+                       (int64_t)tile->turn * tile->ahead, choose_splits(device, pass, tile, sizes)};
 }

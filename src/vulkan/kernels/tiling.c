@@ -18,10 +18,15 @@ enum {
     MOST_SPLITS = 32,
 };
 
+int64_t pt_vk_count_tiles(pt_vk_sizes sizes, int64_t rows, int64_t columns)
+{
+    return sizes.batch * pt_ceil_div(sizes.rows, rows) * pt_ceil_div(sizes.columns, columns);
+}
+
 static int64_t count_tiles(pt_vk_sizes sizes, pt_vk_tile tile)
 {
-    return sizes.batch * pt_ceil_div(sizes.rows, tile.rows * TILE_THREADS_DOWN) *
-           pt_ceil_div(sizes.columns, 4 * tile.quads * TILE_THREADS_ACROSS);
+    return pt_vk_count_tiles(sizes, tile.rows * TILE_THREADS_DOWN,
+                             4 * tile.quads * TILE_THREADS_ACROSS);
 }
 
 static double cost_of(const pt_vk_device *device, pt_vk_sizes sizes, pt_vk_tile tile,

@@ -9,6 +9,9 @@ typedef struct pt_vk_sizes {
     int64_t batch, rows, columns, depth;
 } pt_vk_sizes;
 
+/* The tiles of so many rows and columns that cover them. */
+int64_t pt_vk_count_tiles(pt_vk_sizes sizes, int64_t rows, int64_t columns);
+
 /* What one thread of tiles.glsl has, and how much of the depth goes through in a turn. */
 typedef struct pt_vk_tile {
     int rows, quads, turn;
